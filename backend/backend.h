@@ -1,0 +1,57 @@
+// A runtime under test. It lives in another process, so a crash or a hang is a result.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/tensor.h"
+
+namespace assay {
+
+/// The backend refused, crashed or hung. The message has the runtime's own words.
+struct BackendFailure : Error {
+  using Error::Error;
+};
+
+struct BackendOptions {
+  std::string spec;    // NAME[:key=value,...] or exec:COMMAND
+  std::string python;  // empty: ASSAY_PYTHON, or else python3
+  std::string via;     // a command that the runner is started through
+  std::string precision;
+  double timeout_seconds = 600;  // for each request, not counting time spent by the caller
+};
+
+struct BackendInfo {
+  std::string name;
+  std::string version;
+  std::string device;     // what really ran the loaded model
+  std::string precision;  // "fp32": what it really computes float32 tensors in
+};
+
+/// One thread at a time may use a backend, except for `abort`.
+class Backend {
+ public:
+  /// Returns without waiting for the runner, which starts up meanwhile. A spec that is wrong
+  /// throws InvalidInput, here or from the first request.
+  static std::unique_ptr<Backend> start(const BackendOptions& options);
+  virtual ~Backend() = default;
+
+  /// Replaces the loaded model.
+  virtual BackendInfo load(const Program& program) = 0;
+
+  /// Calls `receive` for each of `outputs` in order, as its bytes arrive, so that the caller need
+  /// not hold them all. An output that the backend did not give arrives as an absent tensor.
+  using Receiver = std::function<void(size_t position, Tensor tensor)>;
+  virtual void run(const NamedTensors& inputs, const std::vector<std::string>& outputs,
+                   const Receiver& receive) = 0;
+
+  /// Forgets the state that the model keeps between runs.
+  virtual void reset() = 0;
+
+  /// Stops the runner, so that a request in progress on another thread fails at once.
+  virtual void abort() = 0;
+};
+
+}  // namespace assay

@@ -1,0 +1,35 @@
+# Compiler options, and the helper that makes a folder into a target.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers)
+# A contracted multiply-add would make results depend on the instruction set.
+add_compile_options(-ffp-contract=off -fno-math-errno)
+# GCC 12 reports overlaps and overflows that do not exist inside std::string and std::vector.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow;-Wno-array-bounds>")
+
+if(ASSAY_SANITIZE)
+  # Weights are read where they lie in the model file, at any address, so alignment is not checked.
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize=alignment -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -D_GLIBCXX_ASSERTIONS)
+  add_link_options(${sanitizers})
+endif()
+
+# Makes the static library assay_<folder> from every source file under the calling folder.
+function(assay_folder folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  add_library(assay_${folder} STATIC ${sources})
+  target_include_directories(assay_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(assay_${folder} ${ARGN})
+endfunction()
+
+# For folders that hold element loops. Without peeling, no loop assumes an aligned address.
+function(assay_vectorize folder)
+  target_compile_options(assay_${folder} PRIVATE
+    "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic;--param=vect-max-peeling-for-alignment=0>")
+endfunction()

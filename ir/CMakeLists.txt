@@ -1,0 +1,2 @@
+assay_folder(ir PUBLIC fmt::fmt)
+assay_vectorize(ir)
