@@ -1,0 +1,167 @@
+#include "backend/backend.h"
+
+#include <algorithm>
+#include <array>
+#include <exception>
+
+#include "backend/channel.h"
+#include "backend/launch.h"
+#include "backend/messages.h"
+
+namespace assay {
+namespace {
+
+constexpr size_t kLongestBanner = 1 << 16;
+
+void require_precision(std::string_view name) {
+  constexpr std::array<std::string_view, 4> kNames = {"fp32", "tf32", "fp16", "bf16"};
+  require(std::ranges::count(kNames, name) > 0,
+          "there is no precision '{}'; the precisions are fp32, tf32, fp16, bf16", name);
+}
+
+class RunnerBackend final : public Backend {
+ public:
+  RunnerBackend(Launch launch, const BackendOptions& options)
+      : channel_(std::move(launch.command), options.timeout_seconds) {
+    // Sent now, so that the runner imports its runtime while the caller reads the model.
+    channel_.send({Bytes::of(std::move(launch.preamble))});
+    channel_.send(hello_request(launch.options, options.precision));
+  }
+
+  BackendInfo load(const Program& program) override {
+    const Reply& hello = greet();
+    if (std::ranges::count(hello.formats, program.format) == 0) {
+      throw BackendFailure(fmt::format("{} does not read {}", hello.info.name, program.format));
+    }
+    const BackendInfo loaded = ask("loading the model", load_request(program)).info;
+    checking([&] {
+      require(!loaded.device.empty(), "the reply names no device");
+      require_precision(loaded.precision);
+    });
+    return {hello.info.name, hello.info.version, loaded.device, loaded.precision};
+  }
+
+  void run(const NamedTensors& inputs, const std::vector<std::string>& outputs,
+           const Receiver& receive) override {
+    const Reply reply = ask("running the model", run_request(inputs, outputs));
+    checking([&] { match_outputs(reply.outputs, outputs); });
+    // If the caller throws, the rest is still read, so that the runner can take another request.
+    std::exception_ptr thrown;
+    for (size_t position = 0; position < outputs.size(); ++position) {
+      Tensor value;
+      checking([&] { value = read_value(reply.outputs[position]); });
+      if (thrown) continue;
+      channel_.off_the_clock([&] {
+        try {
+          receive(position, std::move(value));
+        } catch (...) {
+          thrown = std::current_exception();
+        }
+      });
+    }
+    if (thrown) std::rethrow_exception(thrown);
+  }
+
+  void reset() override { ask("resetting the model", reset_request()); }
+  void abort() override { channel_.abort(); }
+
+ private:
+  /// An error in what the runner sent is the runner's failure, not the user's.
+  template <class Check>
+  void checking(Check&& check) {
+    try {
+      check();
+    } catch (const BackendFailure&) {
+      throw;
+    } catch (const Error& error) {
+      channel_.fail(fmt::format("broke the protocol ({})", plain_text(error.what())));
+    }
+  }
+
+  static void match_outputs(const std::vector<ValueHeader>& given,
+                            const std::vector<std::string>& asked) {
+    require(given.size() == asked.size(), "{} outputs came for the {} asked", given.size(),
+            asked.size());
+    for (size_t i = 0; i < asked.size(); ++i) {
+      require(given[i].name.empty() || given[i].name == asked[i],
+              "output {} is '{:.200}', not '{}'", i, given[i].name, asked[i]);
+    }
+  }
+
+  Tensor read_elements(DType dtype, const Dims& dims) {
+    Tensor tensor = Tensor::allocate(dtype, dims);
+    channel_.read({tensor.mutable_data(), tensor.byte_size()});
+    return tensor;
+  }
+
+  Tensor read_value(const ValueHeader& header) {
+    if (header.dtype == DType::unknown) return {};
+    if (header.form != Form::tensor) {
+      Tensors items;
+      for (const ValueHeader& item : header.items) items.push_back(read_value(item));
+      return Tensor::list(header.dtype, std::move(items), header.form);
+    }
+    if (header.dtype != DType::string) return read_elements(header.dtype, header.dims);
+    return decode_strings(header.dims, read_elements(DType::u8, {header.byte_count}).bytes().view);
+  }
+
+  Reply read_reply() {
+    Reply reply;
+    checking([&] {
+      reply = parse_reply(channel_.read_line());
+      require(channel_.is_flushed(), "it replied before it had read the request");
+      require(reply.status == Reply::Status::ok || reply.outputs.empty(), "an error has outputs");
+    });
+    if (reply.status == Reply::Status::refused) reply.error += channel_.printed();
+    return reply;
+  }
+
+  static void throw_if_refused(const Reply& reply, std::string_view refusal) {
+    if (reply.status == Reply::Status::usage) throw InvalidInput(reply.error);
+    if (reply.status == Reply::Status::refused) {
+      throw BackendFailure(fmt::format("{}: {}", refusal, reply.error));
+    }
+  }
+
+  const Reply& greet() {
+    if (!hello_) {
+      channel_.begin("starting");
+      channel_.skip_past(kMagicWord, kLongestBanner);
+      const std::string version = channel_.read_line();
+      checking([&] {
+        require(!version.ends_with('\r'), "a terminal is changing its bytes; ssh and adb need -T");
+        require(version == kProtocolVersion, "it speaks version {:.20}, and assay speaks {}",
+                version, kProtocolVersion);
+      });
+      Reply reply = read_reply();
+      checking([&] {
+        require(reply.status != Reply::Status::ok || !reply.info.name.empty(), "it gave no name");
+      });
+      hello_ = std::move(reply);
+    }
+    throw_if_refused(*hello_, "the backend cannot start");
+    return *hello_;
+  }
+
+  Reply ask(const std::string& activity, const Request& request) {
+    const std::string& name = greet().info.name;
+    channel_.begin(activity);
+    channel_.send(request);
+    Reply reply = read_reply();
+    throw_if_refused(reply, fmt::format("{} refused while {}", name, activity));
+    return reply;
+  }
+
+  Channel channel_;
+  std::optional<Reply> hello_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> Backend::start(const BackendOptions& options) {
+  require(options.timeout_seconds > 0, "the time limit must be above 0 s");
+  if (!options.precision.empty()) require_precision(options.precision);
+  return std::make_unique<RunnerBackend>(plan_launch(options), options);
+}
+
+}  // namespace assay

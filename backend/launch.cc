@@ -1,0 +1,125 @@
+#include "backend/launch.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+namespace assay {
+namespace {
+
+const std::map<std::string_view, std::string_view> kPythonModules = {
+#include "python_modules.inc"
+};
+
+/// The backend NAME is the module runners/NAME_runner.py.
+constexpr std::string_view kAdapterSuffix = "_runner";
+
+// Python's -c argument, which runs the first line of standard input. `env` hands it over as it is,
+// but `ssh` lets a shell strip its quotes first, so it is written to mean the same either way:
+// Python reads a string, the code and a comment; after a shell it reads 0, the code and a comment.
+constexpr const char* kRunFirstLine =
+    R"(''''0''';requests=open(__import__("os").dup(0),"rb");exec(requests.readline())#')";
+
+std::string from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
+
+/// The Python that scripts/assay sets up, or nothing.
+std::string project_python() {
+  if (std::string told = from_environment("ASSAY_DEFAULT_PYTHON"); !told.empty()) return told;
+  std::array<char, PATH_MAX> program{};
+  if (::readlink("/proc/self/exe", program.data(), program.size() - 1) < 0) return "";
+  const std::string python = folder_of(folder_of(program.data())) + "/.venv/bin/python3";
+  return ::access(python.c_str(), X_OK) == 0 ? python : "";
+}
+
+std::string backend_names() {
+  std::string names;
+  for (const auto& [module, source] : kPythonModules) {
+    if (!module.ends_with(kAdapterSuffix)) continue;
+    names += fmt::format("{}, ", module.substr(0, module.size() - kAdapterSuffix.size()));
+  }
+  return names + "exec:COMMAND";
+}
+
+std::map<std::string, std::string> parse_options(std::string_view text) {
+  std::map<std::string, std::string> options;
+  while (!text.empty()) {
+    const std::string_view option = text.substr(0, text.find(','));
+    text.remove_prefix(std::min(text.size(), option.size() + 1));
+    const size_t equals = option.find('=');
+    require(equals != std::string_view::npos && equals > 0,
+            "the backend option '{}' is not of the form key=value", option);
+    const std::string_view key = option.substr(0, equals);
+    require(options.emplace(key, option.substr(equals + 1)).second,
+            "the backend option '{}' is given twice", key);
+  }
+  return options;
+}
+
+/// A line of Python that reads the sources after it and serves `adapter`: see runners/bootstrap.py.
+std::string python_preamble(std::string_view adapter, bool is_remote) {
+  const std::string_view bootstrap = kPythonModules.at("bootstrap");
+  std::string sizes;
+  std::string sources;
+  for (const auto& [module, source] : kPythonModules) {
+    if (module == "bootstrap" || (module.ends_with(kAdapterSuffix) && module != adapter)) continue;
+    sizes += fmt::format("'{}':{},", module, source.size());
+    sources += source;
+  }
+  return fmt::format("exec(requests.read({}));start(requests,{{{}}},'{}',{})\n{}{}",
+                     bootstrap.size(), sizes, adapter, is_remote ? "True" : "False", bootstrap,
+                     sources);
+}
+
+Command python_command(const BackendOptions& options) {
+  std::string python = options.python.empty() ? from_environment("ASSAY_PYTHON") : options.python;
+  Command command;
+  if (options.via.empty()) {
+    command.arguments = {python.empty() ? local_python() : python, "-c", kRunFirstLine};
+    return command;
+  }
+  if (python.empty()) {
+    // A path of ours means nothing on another machine, but PATH reaches only this one.
+    python = "python3";
+    if (const std::string ours = project_python(); !ours.empty()) {
+      command.environment["PATH"] = folder_of(ours) + ":" + from_environment("PATH");
+    }
+  }
+  command.arguments = {"/bin/sh", "-c",         options.via + R"( "$@")", "sh", python,
+                       "-c",      kRunFirstLine};
+  return command;
+}
+
+}  // namespace
+
+std::string local_python() {
+  for (const std::string& python : {from_environment("ASSAY_PYTHON"), project_python()}) {
+    if (!python.empty()) return python;
+  }
+  return "python3";
+}
+
+Launch plan_launch(const BackendOptions& options) {
+  const size_t colon = options.spec.find(':');
+  const std::string name = options.spec.substr(0, colon);
+  const std::string rest = colon == std::string::npos ? "" : options.spec.substr(colon + 1);
+  if (name == "exec") {
+    require(!rest.empty(), "the backend exec needs a command: exec:COMMAND");
+    return {.command = {{"/bin/sh", "-c", options.via + " " + rest}}};
+  }
+  const std::string adapter = name + std::string(kAdapterSuffix);
+  if (!kPythonModules.contains(adapter)) {
+    invalid("there is no backend '{}'; the backends are {}", name, backend_names());
+  }
+  return {python_command(options), python_preamble(adapter, !options.via.empty()),
+          parse_options(rest)};
+}
+
+}  // namespace assay

@@ -1,0 +1,54 @@
+// The messages of docs/runner-protocol.md. Nothing in a reply is trusted until it is checked here.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backend/backend.h"
+
+namespace assay {
+
+constexpr std::string_view kMagicWord = "ASSAY-RUNNER ";
+constexpr std::string_view kProtocolVersion = "1";
+
+/// The JSON line, then the bytes that it lists. These share the caller's buffers.
+using Request = std::vector<Bytes>;
+
+Request hello_request(const std::map<std::string, std::string>& options,
+                      const std::string& precision);
+Request load_request(const Program& program);
+Request run_request(const NamedTensors& inputs, const std::vector<std::string>& outputs);
+Request reset_request();
+
+/// A value whose bytes are still to come.
+struct ValueHeader {
+  std::string name;
+  DType dtype = DType::unknown;  // unknown: the runner has no such value
+  Form form = Form::tensor;
+  Dims dims;
+  int64_t byte_count = 0;
+  std::vector<ValueHeader> items;
+};
+
+struct Reply {
+  enum class Status : uint8_t { ok, refused, usage };
+  Status status = Status::ok;
+  std::string error;
+  BackendInfo info;  // what the reply leaves out is empty
+  std::vector<std::string> formats;
+  std::vector<ValueHeader> outputs;
+};
+
+/// Throws InvalidInput if the line breaks the protocol.
+Reply parse_reply(std::string_view line);
+
+/// The string tensor that `bytes` encode. Throws InvalidInput if they encode another number.
+Tensor decode_strings(const Dims& dims, std::string_view bytes);
+
+/// A runner's words made fit for a terminal or a report: valid UTF-8 with no control codes, no
+/// blank lines, and each line but the first indented.
+std::string plain_text(std::string_view text);
+
+}  // namespace assay

@@ -1,0 +1,204 @@
+"""The runner's side of docs/runner-protocol.md. It needs only the standard library."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import tempfile
+from collections import deque
+from collections.abc import Callable, Collection, Mapping, Sequence
+from importlib import import_module
+from io import BufferedReader
+from typing import Any, NamedTuple, Protocol, Union
+
+MAGIC = b"ASSAY-RUNNER 1\n"
+CHUNK_BYTES = 1 << 20
+
+
+class Tensor(NamedTuple):
+    type: str
+    shape: Sequence[int]
+    data: memoryview  # of bytes, as they travel
+
+
+class Container(NamedTuple):
+    type: str
+    form: str  # "list", "optional_tensor" or "optional_list"
+    items: Sequence[Value]
+
+
+Value = Union[Tensor, Container]
+
+
+class UsageError(Exception):
+    """The user named an option or a value that does not exist."""
+
+
+class RefusalError(Exception):
+    """The runtime cannot do what was asked."""
+
+
+class Adapter(Protocol):
+    """One runtime. It is made from the options and the precision; any method may raise."""
+
+    def describe(self) -> dict[str, Any]:
+        """The name, version and formats."""
+
+    def load(self, path: str) -> dict[str, Any]:
+        """Gives the device and precision. The model's files are removed on return."""
+
+    def unload(self) -> None: ...
+
+    def run(self, inputs: dict[str, Value], outputs: list[str]) -> dict[str, Value]:
+        """`inputs` are in the model's order. An output may be left out."""
+
+    def reset(self) -> None: ...
+
+
+def check_choice(what: str, given: str, valid: Collection[str]) -> None:
+    if given not in valid:
+        raise UsageError(f"there is no {what} '{given}'; choose from {', '.join(valid)}")
+
+
+def import_runtime(module: str, package: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise RefusalError(
+            f"{sys.executable} cannot import {module} ({error})\n"
+            f"install it with: {sys.executable} -m pip install {package}\n"
+            "or name a Python that has it with --python"
+        ) from error
+
+
+def encode_strings(texts: Sequence[bytes]) -> memoryview:
+    return memoryview(b"".join(len(text).to_bytes(4, "little") + text for text in texts))
+
+
+def decode_strings(data: memoryview) -> list[bytes]:
+    texts = []
+    while data:
+        end = 4 + int.from_bytes(data[:4], "little")
+        texts.append(bytes(data[4:end]))
+        data = data[end:]
+    return texts
+
+
+def describe_value(value: Value, payload: deque[memoryview]) -> dict[str, Any]:
+    """Gives the header of `value`, and adds its bytes to `payload`."""
+    if isinstance(value, Container):
+        items = [describe_value(item, payload) for item in value.items]
+        return {"type": value.type, "form": value.form, "items": items}
+    payload.append(value.data)
+    return {"type": value.type, "shape": list(value.shape), "bytes": value.data.nbytes}
+
+
+def count_bytes(headers: Sequence[Mapping[str, Any]]) -> int:
+    return sum(each.get("bytes", 0) + count_bytes(each.get("items", ())) for each in headers)
+
+
+class Server:
+    def __init__(self, requests: BufferedReader, make_adapter: Callable[..., Adapter]) -> None:
+        self.requests = requests
+        self.make_adapter = make_adapter
+        self.adapter: Adapter
+        self.loaded = False
+        self.unread = 0  # bytes of the request in hand
+        self.payload: deque[memoryview] = deque()  # of the reply
+
+    def answer(self, request: dict[str, Any]) -> deque[memoryview]:
+        self.unread = count_bytes(request.get("files", []) + request.get("inputs", []))
+        self.payload = deque()
+        handlers = {"hello": self.hello, "load": self.load, "run": self.run, "reset": self.reset}
+        try:
+            if request["request"] not in handlers:
+                raise RefusalError(f"this runner has no request '{request['request']}'")
+            reply = {"status": "ok", **handlers[request["request"]](request)}
+        except Exception as error:
+            status = "usage" if isinstance(error, UsageError) else "refused"
+            reply = {"status": status, "error": str(error) or type(error).__name__}
+            self.payload.clear()
+        while self.unread:
+            self.read(min(self.unread, CHUNK_BYTES))
+        self.payload.appendleft(memoryview(json.dumps(reply).encode() + b"\n"))
+        return self.payload
+
+    def read_into(self, buffer: memoryview) -> memoryview:
+        if self.requests.readinto(buffer) != len(buffer):
+            sys.exit("the host hung up in the middle of a request")
+        self.unread -= len(buffer)
+        return buffer
+
+    def read(self, size: int) -> memoryview:
+        return self.read_into(memoryview(bytearray(size)))
+
+    def read_value(self, header: Mapping[str, Any]) -> Value:
+        if "items" in header:
+            items = [self.read_value(item) for item in header["items"]]
+            return Container(header["type"], header["form"], items)
+        return Tensor(header["type"], header["shape"], self.read(header["bytes"]))
+
+    def read_file(self, header: Mapping[str, Any], folder: str) -> str:
+        """Spools it to disk, so that the runtime's copy of a model is the only one in memory."""
+        path = os.path.join(folder, header["name"])
+        if not os.path.normpath(path).startswith(os.path.join(os.path.normpath(folder), "")):
+            raise RefusalError(f"the file '{header['name']}' is not inside the model's folder")
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        chunk = memoryview(bytearray(min(header["bytes"], CHUNK_BYTES)))
+        with open(path, "wb") as file:
+            for done in range(0, header["bytes"], CHUNK_BYTES):
+                file.write(self.read_into(chunk[: header["bytes"] - done]))
+        return path
+
+    def hello(self, request: dict[str, Any]) -> dict[str, Any]:
+        self.adapter = self.make_adapter(request["options"], request["precision"])
+        return self.adapter.describe()
+
+    def load(self, request: dict[str, Any]) -> dict[str, Any]:
+        self.loaded = False
+        self.adapter.unload()
+        with tempfile.TemporaryDirectory(prefix="model-") as folder:
+            paths = [self.read_file(header, folder) for header in request["files"]]
+            reply = self.adapter.load(paths[0])
+        self.loaded = True
+        return reply
+
+    def run(self, request: dict[str, Any]) -> dict[str, Any]:
+        if not self.loaded:
+            raise RefusalError("no model is loaded")
+        inputs = {
+            each["name"]: self.read_value(each) for each in request["inputs"] if "type" in each
+        }
+        values = self.adapter.run(inputs, request["outputs"])
+        return {
+            "outputs": [
+                {"name": name, **describe_value(values[name], self.payload)}
+                if name in values
+                else {"name": name}
+                for name in request["outputs"]
+            ]
+        }
+
+    def reset(self, request: dict[str, Any]) -> dict[str, Any]:
+        if self.loaded:
+            self.adapter.reset()
+        return {}
+
+
+def write_all(descriptor: int, pieces: deque[memoryview]) -> None:
+    """Empties `pieces`, so that each tensor is freed as soon as it has been sent."""
+    while pieces:
+        piece = pieces.popleft()
+        while piece:
+            piece = piece[os.write(descriptor, piece) :]
+
+
+def serve(requests: BufferedReader, replies: int, make_adapter: Callable[..., Adapter]) -> None:
+    """Answers requests until the host closes them."""
+    os.write(replies, MAGIC)
+    server = Server(requests, make_adapter)
+    for line in requests:
+        reply = server.answer(json.loads(line))
+        sys.stdout.flush()
+        write_all(replies, reply)
