@@ -17,9 +17,10 @@ Array = npt.NDArray[Any]
 Tensors = dict[str, Array]
 
 LEVELS = {
-    "none": onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL,
+    "disable": onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL,
     "basic": onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC,
     "extended": onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
+    "layout": onnxruntime.GraphOptimizationLevel.ORT_ENABLE_LAYOUT,
     "all": onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL,
 }
 REFUSALS = (
@@ -44,7 +45,7 @@ def open_session(model: bytes | Path, level: str, save_to: Path | None = None) -
 
 
 def run_model(
-    model: onnx.ModelProto, inputs: Tensors, level: str = "none", expose: Iterable[str] = ()
+    model: onnx.ModelProto, inputs: Tensors, level: str = "disable", expose: Iterable[str] = ()
 ) -> Tensors:
     """The model's outputs, and the inner tensors named in `expose`."""
     outputs = [output.name for output in model.graph.output]
