@@ -1,0 +1,36 @@
+// What each format gives to tensor_file.h, which picks among them and names the file in errors.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "store/atomic_file.h"
+#include "store/tensor_file.h"
+
+namespace assay {
+
+bool is_hdf5(const Bytes& file);
+StoredTensors list_hdf5(const std::string& path, const Bytes& file);
+StoredTensors list_npz(const Bytes& file);
+
+/// One file of any format.
+StoredTensors list_one_file(const std::string& path);
+
+/// A file or a folder that holds at least one case.
+struct CaseSource {
+  std::string path;
+  StoredTensors tensors;
+};
+/// `path` itself, or each file or subfolder of a folder of cases.
+std::vector<CaseSource> list_case_sources(const std::string& path);
+
+/// Writes one array as a file of its own.
+using ArrayEncoder = void (*)(const Tensor& tensor, AtomicFile& file);
+
+std::unique_ptr<TensorWriter> hdf5_writer(const std::string& path);
+std::unique_ptr<TensorWriter> npz_writer(const std::string& path);
+std::unique_ptr<TensorWriter> single_array_writer(const std::string& path, ArrayEncoder encode);
+std::unique_ptr<TensorWriter> array_folder_writer(const std::string& path, std::string extension,
+                                                  ArrayEncoder encode);
+
+}  // namespace assay

@@ -1,0 +1,162 @@
+// Finds the tensors in an HDF5 file: by the layout of docs/files.md, or every dataset by its path.
+#include <algorithm>
+#include <set>
+
+#include "store/flat_keys.h"
+#include "store/formats.h"
+#include "store/hdf5_dataset.h"
+#include "store/names.h"
+
+namespace assay {
+namespace hdf5 {
+namespace {
+
+class InputFile {
+ public:
+  InputFile(const std::string& path, const Bytes& bytes)
+      : bytes_(bytes),
+        limit_(bytes.size()),
+        file_(H5Fopen(path.c_str(), H5F_ACC_RDONLY, file_access())),
+        links_(H5Pcreate(H5P_LINK_ACCESS)) {
+    const auto refuse = [](const char*, const char*, const char*, const char*, unsigned*, hid_t,
+                           void* has_left) {
+      *static_cast<bool*>(has_left) = true;
+      return -1;
+    };
+    check(H5Pset_elink_cb(links_, refuse, &met_external_link_));
+  }
+
+  /// The only way in which objects are opened, so that no link leads out of the file.
+  Id open(const std::string& path) {
+    met_external_link_ = false;
+    const hid_t object = H5Oopen(file_, path.c_str(), links_);
+    require(!met_external_link_, "it is a link to another file, which assay does not follow");
+    return Id(object);
+  }
+
+  /// The links in a group, or all the links below it, in natural order.
+  std::vector<std::string> keys(const std::string& path, bool recursive = false) {
+    std::vector<std::string> found;
+    const auto collect = [](hid_t, const char* key, const H5L_info_t*, void* list) {
+      static_cast<std::vector<std::string>*>(list)->emplace_back(key);
+      return 0;
+    };
+    at_place(path, [&] {
+      const Id group = open(path);
+      check(recursive ? H5Lvisit(group, H5_INDEX_NAME, H5_ITER_INC, collect, &found)
+                      : H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, collect, &found));
+    });
+    std::ranges::sort(found, natural_less);
+    return found;
+  }
+
+  LoadedTensor dataset(hid_t object) { return read_dataset(object, bytes_, limit_); }
+
+ private:
+  Bytes bytes_;
+  ExpansionLimit limit_;
+  Id file_;
+  Id links_;
+  bool met_external_link_ = false;
+};
+
+using SharedInputFile = std::shared_ptr<InputFile>;
+
+/// A tensor or a list in our layout. Only an optional sequence has a list within a list.
+Tensor read_value(InputFile& file, const std::string& path, int depth = 0) {
+  const Id object = file.open(path);
+  const std::string type_name = read_text_attribute(object, "type");
+  const DType dtype = parse_dtype(type_name).value_or(DType::unknown);
+  if (H5Iget_type(object) == H5I_DATASET) {
+    const Tensor stored = file.dataset(object).tensor;
+    require(stored.dtype() == stored_type(dtype), "it holds {}, but its type attribute says {}",
+            stored.dtype(), type_name);
+    return stored_as(dtype, stored);
+  }
+  const auto form = parse_list_form(read_text_attribute(object, "form"));
+  require(form && depth < 2, "it is neither a tensor, a sequence nor an optional");
+  Tensors items;
+  for (const std::string& key : file.keys(path)) {
+    items.push_back(read_value(file, fmt::format("{}/{}", path, key), depth + 1));
+  }
+  return checked_list(dtype, std::move(items), *form);
+}
+
+void list_slot(const SharedInputFile& file, const std::string& group, const Slot& slot,
+               StoredTensors& tensors) {
+  std::set<std::string> names;
+  for (const std::string& key : file->keys(group)) {
+    const std::string path = fmt::format("{}/{}", group, key);
+    const std::string name =
+        at_place(path, [&] { return read_text_attribute(file->open(path), "name"); });
+    require(names.insert(name).second, "{} holds '{}' twice", group, name);
+    tensors.push_back({slot, name, [file, path, name] {
+                         const auto held = lock();
+                         return LoadedTensor{
+                             at_place("'" + name + "'", [&] { return read_value(*file, path); })};
+                       }});
+  }
+}
+
+int index_in_key(const std::string& key) {
+  const auto index = number_after("", key);
+  require(index && std::to_string(*index) == key, "'{}' is not the number of a case or step", key);
+  return *index;
+}
+
+StoredTensors list_own_layout(const SharedInputFile& file, const Tensor& version) {
+  require(is_integer(version.dtype()) && version.int_at(0) >= 1, "its {} is not a version number",
+          kVersionAttribute);
+  if (version.int_at(0) > kFormatVersion) {
+    unsupported("it has format version {}, and this assay reads up to {}; use a newer assay",
+                version.int_at(0), kFormatVersion);
+  }
+  StoredTensors tensors;
+  for (const std::string& case_key : file->keys("/cases")) {
+    const std::string steps = fmt::format("/cases/{}/steps", case_key);
+    for (const std::string& step_key : file->keys(steps)) {
+      const std::string step = fmt::format("{}/{}", steps, step_key);
+      for (const std::string& role_key : file->keys(step)) {
+        const auto role = parse_role(role_key);
+        if (!role) continue;  // an addition that this version may ignore
+        list_slot(file, fmt::format("{}/{}", step, role_key),
+                  {index_in_key(case_key), index_in_key(step_key), *role}, tensors);
+      }
+    }
+  }
+  return tensors;
+}
+
+StoredTensors list_every_dataset(const SharedInputFile& file) {
+  StoredTensors tensors;
+  for (const std::string& path : file->keys("/", /*recursive=*/true)) {
+    const std::string place = "'" + path + "'";
+    if (H5Iget_type(at_place(place, [&] { return file->open(path); })) != H5I_DATASET) continue;
+    tensors.push_back({{}, path, [file, path, place] {
+                         const auto held = lock();
+                         return at_place(place, [&] { return file->dataset(file->open(path)); });
+                       }});
+  }
+  return tensors;
+}
+
+}  // namespace
+}  // namespace hdf5
+
+bool is_hdf5(const Bytes& file) {
+  // The signature may follow a user block, whose size is a power of two.
+  for (size_t at = 0; at < file.size(); at = std::max<size_t>(2 * at, 512)) {
+    if (file.view.substr(at).starts_with("\x89HDF\r\n\x1a\n")) return true;
+  }
+  return false;
+}
+
+StoredTensors list_hdf5(const std::string& path, const Bytes& file) {
+  const auto held = hdf5::lock();
+  const auto input = at_place("it is truncated or damaged",
+                              [&] { return std::make_shared<hdf5::InputFile>(path, file); });
+  const auto version = hdf5::read_attribute(input->open("/"), hdf5::kVersionAttribute);
+  return version ? hdf5::list_own_layout(input, *version) : hdf5::list_every_dataset(input);
+}
+
+}  // namespace assay

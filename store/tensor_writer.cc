@@ -1,0 +1,67 @@
+// Picks the format to write, and does what is the same for all of them.
+#include <set>
+
+#include "store/formats.h"
+#include "store/names.h"
+#include "store/npy.h"
+
+namespace assay {
+namespace {
+
+/// Skips repeated names, and names the file in errors.
+class CheckedWriter final : public TensorWriter {
+ public:
+  CheckedWriter(std::string path, const std::function<std::unique_ptr<TensorWriter>()>& create)
+      : path_(std::move(path)), writer_(at_place(path_, create)) {}
+
+  void add(const Slot& slot, const std::string& name, const Tensor& tensor) override {
+    if (!written_.emplace(slot, name).second) return;
+    at_place(fmt::format("{}: '{}'", path_, name), [&] {
+      require(tensor || tensor.is_list(), "it has no value");
+      writer_->add(slot, name, tensor);
+    });
+  }
+
+  void annotate(const std::string& key, const std::string& value) override {
+    at_place(path_, [&] { writer_->annotate(key, value); });
+  }
+
+  void commit() override {
+    at_place(path_, [&] { writer_->commit(); });
+  }
+
+ private:
+  std::string path_;
+  std::unique_ptr<TensorWriter> writer_;
+  std::set<std::pair<Slot, std::string>> written_;
+};
+
+void append_raw(const Tensor& tensor, AtomicFile& file) {
+  if (tensor.dtype() == DType::string) unsupported("a raw file cannot hold strings");
+  file.append(tensor.bytes().view);
+}
+
+}  // namespace
+
+std::unique_ptr<TensorWriter> TensorWriter::create(const std::string& path) {
+  if (path.ends_with('/') || is_folder(path)) return create_folder(path, FolderFormat::npy);
+  return std::make_unique<CheckedWriter>(path, [&] {
+    const std::string extension = file_extension(path);
+    if (extension == ".h5" || extension == ".hdf5") return hdf5_writer(path);
+    if (extension == ".npz") return npz_writer(path);
+    if (extension == ".npy") return single_array_writer(path, append_npy);
+    if (has_raw_extension(path)) return single_array_writer(path, append_raw);
+    invalid("the extension picks the format: use .h5, .npz, .npy or .raw, or end a folder with /");
+  });
+}
+
+std::unique_ptr<TensorWriter> TensorWriter::create_folder(const std::string& path,
+                                                          FolderFormat format) {
+  return std::make_unique<CheckedWriter>(path, [&] {
+    if (format == FolderFormat::onnx_test_data) unsupported("cannot write ONNX test data");
+    return format == FolderFormat::raw ? array_folder_writer(path, ".raw", append_raw)
+                                       : array_folder_writer(path, ".npy", append_npy);
+  });
+}
+
+}  // namespace assay
