@@ -1,0 +1,267 @@
+// Widening and rounding of blocks. float32 has vector loops; other types go through ir/convert.h.
+#include "kernels/linear/block.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <limits>
+
+#include "ir/convert.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/linear/block.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::linear::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <size_t Lanes>
+using Wide = hn::CappedTag<double, Lanes>;
+
+/// Calls `step(tag, j)` so as to cover [0, count) with the widest vectors that fit. The last one
+/// overlaps its neighbour, so a step must not read what it writes.
+template <size_t Lanes = kWidestVector, class Step>
+HWY_INLINE void cover(int64_t count, const Step& step) {
+  constexpr int64_t kLanes = hn::MaxLanes(Wide<Lanes>());
+  if (count >= kLanes) {
+    for (int64_t j = 0; j < count - kLanes; j += kLanes) step(Wide<Lanes>(), j);
+    step(Wide<Lanes>(), count - kLanes);
+  } else if constexpr (kLanes > 1) {
+    cover<kLanes / 2>(count, step);
+  }
+}
+
+template <class D>
+HWY_INLINE auto load_floats(D d, const float* from) {
+  return hn::PromoteTo(d, hn::LoadU(hn::Rebind<float, D>(), from));
+}
+
+HWY_INLINE double load_float(const float* from) {
+  float value = 0;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+#if HWY_TARGET != HWY_SCALAR
+using Quad = hn::Full128<float>;
+
+HWY_INLINE void transpose_quads(hn::Vec<Quad> (&v)[4]) {
+  const Quad q;
+  const auto low01 = hn::InterleaveLower(q, v[0], v[1]);
+  const auto low23 = hn::InterleaveLower(q, v[2], v[3]);
+  const auto high01 = hn::InterleaveUpper(q, v[0], v[1]);
+  const auto high23 = hn::InterleaveUpper(q, v[2], v[3]);
+  v[0] = hn::ConcatLowerLower(q, low23, low01);
+  v[1] = hn::ConcatUpperUpper(q, low23, low01);
+  v[2] = hn::ConcatLowerLower(q, high23, high01);
+  v[3] = hn::ConcatUpperUpper(q, high23, high01);
+}
+
+/// Calls `step(i, j)` on squares of four that cover a block of at least that size.
+template <class Step>
+HWY_INLINE void cover_with_quads(int64_t rows, int64_t columns, const Step& step) {
+  for (int64_t i = 0; i < rows; i += 4) {
+    for (int64_t j = 0; j < columns; j += 4) step(std::min(i, rows - 4), std::min(j, columns - 4));
+  }
+}
+#endif
+
+void widen_floats(const Source& source, int64_t rows, int64_t columns, double* to, int64_t pitch) {
+  const auto* from = reinterpret_cast<const float*>(source.data);
+  const int64_t row_step = source.row_step;
+  const int64_t step = source.column_step;
+  if (step == 1) {
+    for (int64_t i = 0; i < rows; ++i, from += row_step, to += pitch) {
+      cover(columns,
+            [&](auto d, int64_t j) HWY_ATTR { hn::StoreU(load_floats(d, from + j), d, to + j); });
+    }
+    return;
+  }
+#if HWY_TARGET != HWY_SCALAR
+  if (row_step == 1 && rows >= 4 && columns >= 4) {
+    return cover_with_quads(columns, rows, [&](int64_t j, int64_t i) HWY_ATTR {
+      hn::Vec<Quad> v[4];
+#pragma GCC unroll 4
+      for (int n = 0; n < 4; ++n) v[n] = hn::LoadU(Quad(), from + (j + n) * step + i);
+      transpose_quads(v);
+#pragma GCC unroll 4
+      for (int n = 0; n < 4; ++n) {
+        float row[4];
+        hn::StoreU(v[n], Quad(), row);
+        cover<4>(4, [&](auto d, int64_t m) HWY_ATTR {
+          hn::StoreU(load_floats(d, row + m), d, to + (i + n) * pitch + j + m);
+        });
+      }
+    });
+  }
+  if (step == 2) {
+    for (int64_t i = 0; i < rows; ++i, from += row_step, to += pitch) {
+      // Pairs are read whole, and the last element may have no partner.
+      cover(columns - 1, [&](auto d, int64_t j) HWY_ATTR {
+        const hn::RebindToUnsigned<decltype(d)> pairs;
+        const hn::Rebind<uint32_t, decltype(d)> halves;
+        const auto even =
+            hn::TruncateTo(halves, hn::LoadU(pairs, reinterpret_cast<const uint64_t*>(from) + j));
+        hn::StoreU(hn::PromoteTo(d, hn::BitCast(hn::Rebind<float, decltype(d)>(), even)), d,
+                   to + j);
+      });
+      to[columns - 1] = load_float(from + 2 * (columns - 1));
+    }
+    return;
+  }
+#endif
+  for (int64_t i = 0; i < rows; ++i, from += row_step, to += pitch) {
+    for (int64_t j = 0; j < columns; ++j) to[j] = load_float(from + j * step);
+  }
+}
+
+template <class D>
+HWY_INLINE auto finished(D d, const double* sums, const double* bias, bool bias_varies, int64_t j) {
+  const auto y =
+      hn::Add(hn::LoadU(d, sums + j), bias_varies ? hn::LoadU(d, bias + j) : hn::Set(d, *bias));
+  return hn::IfThenElse(hn::Eq(y, y), y, hn::Set(d, std::numeric_limits<double>::quiet_NaN()));
+}
+
+/// `cover` over finished sums, rounded to float32.
+template <class Use>
+HWY_INLINE void round_row(const double* sums, const Doubles& bias, int64_t row, int64_t columns,
+                          const Use& use) {
+  const double* addend = bias.data + row * bias.row_step;
+  const bool varies = bias.column_step != 0;
+  cover(columns, [&](auto d, int64_t j) HWY_ATTR {
+    const hn::Rebind<float, decltype(d)> f;
+    use(hn::DemoteTo(f, finished(d, sums, addend, varies, j)), f, j);
+  });
+}
+
+void store_floats(const double* sums, int64_t pitch, int64_t rows, int64_t columns,
+                  const Doubles& bias, const Sink& sink) {
+  auto* to = reinterpret_cast<float*>(sink.data);
+  const int64_t row_step = sink.row_step;
+  const int64_t step = sink.column_step;
+  const auto round_into = [&](int64_t i, int64_t first, int64_t count, float* row) HWY_ATTR {
+    const Doubles rest{bias.data + first * bias.column_step, bias.row_step, bias.column_step};
+    round_row(sums + i * pitch + first, rest, i, count,
+              [&](auto y, auto f, int64_t j) HWY_ATTR { hn::StoreU(y, f, row + j); });
+  };
+  if (step == 1) {
+    for (int64_t i = 0; i < rows; ++i) round_into(i, 0, columns, to + i * row_step);
+    return;
+  }
+  constexpr int64_t kRun = 64;
+  float rounded[kStripRows][kRun];
+  for (int64_t top = 0; top < rows; top += kStripRows) {
+    const int64_t height = std::min(kStripRows, rows - top);
+    for (int64_t first = 0; first < columns; first += kRun) {
+      const int64_t count = std::min(kRun, columns - first);
+      float* corner = to + top * row_step + first * step;
+      for (int64_t i = 0; i < height; ++i) round_into(top + i, first, count, rounded[i]);
+#if HWY_TARGET != HWY_SCALAR
+      if (row_step == 1 && height >= 4 && count >= 4) {
+        cover_with_quads(count, height, [&](int64_t j, int64_t i) HWY_ATTR {
+          hn::Vec<Quad> v[4];
+#pragma GCC unroll 4
+          for (int n = 0; n < 4; ++n) v[n] = hn::LoadU(Quad(), &rounded[i + n][j]);
+          transpose_quads(v);
+#pragma GCC unroll 4
+          for (int n = 0; n < 4; ++n) hn::StoreU(v[n], Quad(), corner + (j + n) * step + i);
+        });
+        continue;
+      }
+#endif
+      for (int64_t i = 0; i < height; ++i) {
+        for (int64_t j = 0; j < count; ++j) corner[i * row_step + j * step] = rounded[i][j];
+      }
+    }
+  }
+}
+
+void finish_row(const double* sums, const double* bias, bool bias_varies, int64_t count,
+                double* to) {
+  cover(count, [&](auto d, int64_t j)
+                   HWY_ATTR { hn::StoreU(finished(d, sums, bias, bias_varies, j), d, to + j); });
+}
+
+}  // namespace assay::linear::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace assay::linear {
+
+HWY_EXPORT(widen_floats);
+HWY_EXPORT(store_floats);
+HWY_EXPORT(finish_row);
+
+namespace {
+
+constexpr int64_t kConvertRun = 512;
+
+/// Widens a row in contiguous runs, from which it picks the elements that it wants.
+void widen_row(const Source& from, int64_t count, double* to, int64_t to_step) {
+  const int64_t step = from.column_step;
+  if (step == 1 && to_step == 1) return widen(from.dtype, from.data, std::span(to, count));
+  std::array<double, kConvertRun> run;
+  const int64_t most = step > 8 ? 1 : kConvertRun / std::max<int64_t>(step, 1);
+  for (int64_t first = 0; first < count; first += most) {
+    const int64_t n = std::min(most, count - first);
+    widen(from.dtype, from.from(0, first).data, std::span(run).first((n - 1) * step + 1));
+    for (int64_t j = 0; j < n; ++j) to[(first + j) * to_step] = run[j * step];
+  }
+}
+
+void narrow_row(const double* from, int64_t from_step, int64_t count, const Sink& to) {
+  std::array<double, kConvertRun> run;
+  const int64_t most = to.column_step == 1 ? kConvertRun : 1;
+  for (int64_t first = 0; first < count; first += most) {
+    const int64_t n = std::min(most, count - first);
+    for (int64_t j = 0; j < n; ++j) run[j] = from[(first + j) * from_step];
+    narrow(std::span<const double>(run).first(n), to.dtype, to.from(0, first).data);
+  }
+}
+
+}  // namespace
+
+void widen_block(const Source& from, int64_t rows, int64_t columns, double* to, int64_t pitch) {
+  if (rows <= 0 || columns <= 0) return;
+  if (from.dtype == DType::f32) {
+    return HWY_DYNAMIC_DISPATCH(widen_floats)(from, rows, columns, to, pitch);
+  }
+  if (from.row_step == 1 && from.column_step != 1 && rows > 1) {
+    for (int64_t j = 0; j < columns; ++j) {
+      widen_row(from.from(0, j).transposed(), rows, to + j, pitch);
+    }
+    return;
+  }
+  for (int64_t i = 0; i < rows; ++i) widen_row(from.from(i, 0), columns, to + i * pitch, 1);
+}
+
+void store_block(double* sums, int64_t pitch, int64_t rows, int64_t columns, const Doubles& bias,
+                 const Sink& to) {
+  if (to.dtype == DType::f32) {
+    return HWY_DYNAMIC_DISPATCH(store_floats)(sums, pitch, rows, columns, bias, to);
+  }
+  const bool by_rows = to.column_step == 1;
+  std::array<double, kConvertRun> run;
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; j += kConvertRun) {
+      const auto values = std::span(run).first(std::min(kConvertRun, columns - j));
+      double* row = sums + i * pitch + j;
+      HWY_DYNAMIC_DISPATCH(finish_row)
+      (row, bias.data + i * bias.row_step + j * bias.column_step, bias.column_step != 0,
+       std::ssize(values), values.data());
+      if (by_rows) {
+        narrow(values, to.dtype, to.from(i, j).data);
+      } else {
+        std::copy(values.begin(), values.end(), row);
+      }
+    }
+  }
+  for (int64_t j = 0; !by_rows && j < columns; ++j) {
+    narrow_row(sums + j, pitch, rows, to.from(0, j).transposed());
+  }
+}
+
+}  // namespace assay::linear
+#endif

@@ -1,0 +1,232 @@
+#include "kernels/linear/product.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "kernels/parallel.h"
+
+namespace assay::linear {
+namespace {
+
+// Where the depth takes several loads, this many rows of sums wait between them.
+constexpr int64_t kWaitingRows = 256;
+constexpr int64_t kMaxHeldDepth = 2048;
+
+Upcoming upcoming(const Source& matrix, int64_t rows, int64_t columns) {
+  if (matrix.column_step != 1) return {};
+  return {matrix.data, rows, columns * matrix.width, matrix.row_step * matrix.width};
+}
+
+void widen_left(const BlockProduct& p, int64_t row, int64_t rows, int64_t first, int64_t depth,
+                double* to) {
+  if (p.taps == 1) return widen_block(p.left.from(row, first), rows, depth, to, kStripDepth);
+  std::array<double, kStripRows * kStripDepth> of_tap;
+  for (int64_t k = 0; k < std::min(p.taps, depth); ++k) {
+    const int64_t count = divide_up(depth - k, p.taps);
+    const Source from = p.left.from(row, (first + k) / p.taps);
+    widen_block(from.moved((first + k) % p.taps * p.tap_step), rows, count, of_tap.data(), count);
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t c = 0; c < count; ++c) {
+        to[i * kStripDepth + k + c * p.taps] = of_tap[i * count + c];
+      }
+    }
+  }
+}
+
+void store_strip(const BlockProduct& p, int64_t row, const Strip& strip) {
+  static constexpr double kNoBias = 0;
+  thread_local Scratch widened;
+  Doubles bias{&kNoBias};
+  if (p.bias.data != nullptr) {
+    const bool by_row = p.bias.row_step != 0;
+    const bool by_column = p.bias.column_step != 0;
+    const int64_t columns = by_column ? p.run_length : 1;
+    double* to = widened.doubles(kStripRows * columns);
+    widen_block(p.bias.from(row, 0), by_row ? strip.rows : 1, columns, to, columns);
+    bias = {to, by_row ? columns : 0, by_column ? 1 : 0};
+  }
+  const Sink result = p.result.from(row, 0);
+  if (p.runs > strip.rows && result.column_step == 1) {
+    for (int64_t i = 0; i < strip.rows; ++i) {
+      store_block(strip.sums + i * strip.pitch, p.run_pitch, p.runs, p.run_length,
+                  {bias.data + i * bias.row_step}, result.from(i, 0).with_steps(p.run_step, 1));
+    }
+    return;
+  }
+  for (int64_t run = 0; run < p.runs; ++run) {
+    store_block(strip.sums + run * p.run_pitch, strip.pitch, strip.rows, p.run_length, bias,
+                result.from(0, run * p.run_step));
+  }
+}
+
+/// Columns of a matrix, copied into panels that the tile reads from start to end.
+class PackedColumns final : public RightOperand {
+ public:
+  PackedColumns(const Source& matrix, int64_t columns) : matrix_(matrix), columns_(columns) {}
+
+  Panels load(int64_t first, int64_t count) override {
+    static constexpr auto kOffsets = [] {
+      std::array<std::array<int64_t, kMaxHeldDepth>, kPanelColumns / kWidestVector> offsets{};
+      for (int64_t v = 0; v < std::ssize(offsets); ++v) {
+        for (int64_t k = 0; k < kMaxHeldDepth; ++k) offsets[v][k] = k * (v + 1) * kWidestVector;
+      }
+      return offsets;
+    }();
+    thread_local Scratch packed;
+    const int64_t pitch = std::min(kPanelColumns, round_up(columns_, kWidestVector));
+    const int64_t panel_step = count * pitch;
+    double* to = packed.doubles(divide_up(columns_, kPanelColumns) * panel_step);
+    // A few rows at a time across all panels, so that memory is read nearly in order.
+    const int64_t band = matrix_.column_step == 1 ? 16 : 128;
+    for (int64_t k = 0; k < count; k += band) {
+      for (int64_t j = 0; j < columns_; j += kPanelColumns) {
+        widen_block(matrix_.from(first + k, j), std::min(band, count - k),
+                    std::min(kPanelColumns, columns_ - j),
+                    to + j / kPanelColumns * panel_step + k * pitch, pitch);
+      }
+    }
+    return {to, kOffsets[pitch / kWidestVector - 1].data(), panel_step};
+  }
+
+ private:
+  Source matrix_;
+  int64_t columns_;
+};
+
+/// With few rows or columns, reading the large operand is all the work. It is read along its
+/// rows on the left, and along its columns on the right, without transposing.
+bool is_better_transposed(const Product& p) {
+  if (p.rows <= kWidestVector && p.columns > p.rows) return p.b.column_step != 1;
+  return p.columns < kWidestVector && p.rows > p.columns && p.a.column_step != 1;
+}
+
+}  // namespace
+
+double* Scratch::doubles(int64_t count) {
+  if (std::ssize(buffer_) < count + 2 * kWidestVector) buffer_.assign(count + 2 * kWidestVector, 0);
+  const auto address = reinterpret_cast<uintptr_t>(buffer_.data());
+  return buffer_.data() + (0 - address) % (kWidestVector * sizeof(double)) / sizeof(double);
+}
+
+void BlockProduct::compute(RightOperand& right) const {
+  thread_local Scratch scratch;
+  const int64_t columns = (runs - 1) * run_pitch + run_length;
+  const int64_t pitch = round_up(columns, kWidestVector);
+  const bool one_load = depth <= held_depth;
+  const int64_t band = one_load ? rows : even_part(rows, kWaitingRows, kStripRows);
+  double* widened = scratch.doubles(kStripRows * kStripDepth +
+                                    (one_load ? std::min(rows, kStripRows) : band) * pitch);
+  double* sums = widened + kStripRows * kStripDepth;
+  Strip strip{.left = widened, .columns = columns, .pitch = pitch, .fused = fused};
+
+  const auto sum_strip = [&](int64_t row, int64_t first, int64_t last, const Panels& panels) {
+    const int64_t part =
+        last - first > kStripDepth ? even_part(last - first, kStripDepth, 8) : kStripDepth;
+    int64_t k = first;
+    do {
+      strip.depth = std::min(part, last - k);
+      strip.right = {panels.data, panels.offsets + (k - first), panels.panel_step};
+      strip.resume = k > 0;
+      widen_left(*this, row, strip.rows, k, strip.depth, widened);
+      k += strip.depth;
+      const int64_t next_row = k < last ? row : row + kStripRows;
+      const int64_t next = k < last ? k : first;
+      strip.upcoming[0] = strip.upcoming[1] = {};
+      if (next_row < rows) {
+        strip.upcoming[0] =
+            upcoming(left.from(next_row, next), std::min(kStripRows, rows - next_row),
+                     std::min(part, last - next));
+      }
+      if (k == depth && result.column_step == 1) {
+        strip.upcoming[1] = {result.from(row, 0).data, strip.rows, runs * run_length * result.width,
+                             result.row_step * result.width};
+      }
+      multiply_strip(strip);
+    } while (k < last);
+  };
+
+  for (int64_t top = 0; top < rows; top += band) {
+    int64_t first = 0;
+    do {
+      const int64_t last = std::min(depth, first + held_depth);
+      const Panels panels = right.load(first, last - first);
+      for (int64_t row = top; row < std::min(rows, top + band); row += kStripRows) {
+        strip.rows = std::min(kStripRows, rows - row);
+        strip.sums = one_load ? sums : sums + (row - top) * pitch;
+        sum_strip(row, first, last, panels);
+        if (last == depth) store_strip(*this, row, strip);
+      }
+      first = last;
+    } while (first < depth);
+  }
+}
+
+int64_t rows_per_task(int64_t rows, int64_t blocks) {
+  const int64_t threads = thread_limit();
+  if (blocks >= 4 * threads) return rows;
+  return round_up(divide_up(rows, threads / std::gcd(threads, blocks)), kStripRows);
+}
+
+void multiply(const Product& product, std::span<const BatchAxis> batch) {
+  const bool swap = is_better_transposed(product);
+  const Product p = swap ? Product{product.b.transposed(),
+                                   product.a.transposed(),
+                                   product.bias.transposed(),
+                                   product.result.transposed(),
+                                   product.columns,
+                                   product.depth,
+                                   product.rows}
+                         : product;
+  int64_t repeats = 1;
+  for (const BatchAxis& axis : batch) repeats *= axis.size;
+  if (repeats == 0 || p.rows == 0 || p.columns == 0) return;
+
+  // One strip uses each element of the right operand once, so its panels should stay in the
+  // first-level cache.
+  const bool one_strip = p.rows <= kStripRows;
+  const int64_t depth = std::max<int64_t>(p.depth, 1);
+  const int64_t most_columns = std::clamp<int64_t>(kHeldDoubles / depth, 216, 432);
+  int64_t blocks = divide_up(p.columns, most_columns);
+  int64_t height = p.rows;
+  if (repeats * p.rows * p.columns >= (1 << 16) / depth) {
+    if (repeats == 1 && p.columns > p.rows) blocks = round_up(blocks, thread_limit());
+    height = rows_per_task(p.rows, repeats * blocks);
+  }
+  const int64_t width = round_up(divide_up(p.columns, blocks), kWidestVector);
+  const int64_t held = one_strip && p.b.column_step == 1 ? 4096 : kHeldDoubles;
+  const int64_t held_depth =
+      even_part(depth, std::clamp<int64_t>(held / width, 16, kMaxHeldDepth), 8);
+  blocks = divide_up(p.columns, width);
+  const int64_t bands = divide_up(p.rows, height);
+
+  const auto compute = [&](int64_t task) {
+    const int64_t row = task % bands * height;
+    const int64_t column = task / bands % blocks * width;
+    BatchAxis at;
+    int64_t rest = task / bands / blocks;
+    for (auto axis = batch.rbegin(); rest > 0; rest /= axis->size, ++axis) {
+      const int64_t i = rest % axis->size;
+      at.a += i * (swap ? axis->b : axis->a);
+      at.b += i * (swap ? axis->a : axis->b);
+      at.bias += i * axis->bias;
+      at.result += i * axis->result;
+    }
+    const BlockProduct block{.left = p.a.moved(at.a).from(row, 0),
+                             .rows = std::min(height, p.rows - row),
+                             .depth = p.depth,
+                             .held_depth = held_depth,
+                             .fused = has_exact_products(p.a.dtype, p.b.dtype),
+                             .run_length = std::min(width, p.columns - column),
+                             .bias = p.bias.moved(at.bias).from(row, column),
+                             .result = p.result.moved(at.result).from(row, column)};
+    PackedColumns right(p.b.moved(at.b).from(0, column), block.run_length);
+    block.compute(right);
+  };
+  parallel_for(repeats * blocks * bands, (height + 8) * width * depth / 16,
+               [&](int64_t first, int64_t last) {
+                 for (int64_t task = first; task < last; ++task) compute(task);
+               });
+}
+
+}  // namespace assay::linear
