@@ -30,6 +30,12 @@ std::string from_environment(const char* name) {
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
 
+/// An environment may be named by its folder.
+std::string program_of(const std::string& python) {
+  const std::string inside = python + "/bin/python3";
+  return ::access(inside.c_str(), X_OK) == 0 ? inside : python;
+}
+
 /// The Python that scripts/assay sets up, or nothing.
 std::string project_python() {
   if (std::string told = from_environment("ASSAY_DEFAULT_PYTHON"); !told.empty()) return told;
@@ -82,7 +88,7 @@ Command python_command(const BackendOptions& options) {
   std::string python = options.python.empty() ? from_environment("ASSAY_PYTHON") : options.python;
   Command command;
   if (options.via.empty()) {
-    command.arguments = {python.empty() ? local_python() : python, "-c", kRunFirstLine};
+    command.arguments = {python.empty() ? local_python() : program_of(python), "-c", kRunFirstLine};
     return command;
   }
   if (python.empty()) {
@@ -101,7 +107,7 @@ Command python_command(const BackendOptions& options) {
 
 std::string local_python() {
   for (const std::string& python : {from_environment("ASSAY_PYTHON"), project_python()}) {
-    if (!python.empty()) return python;
+    if (!python.empty()) return program_of(python);
   }
   return "python3";
 }

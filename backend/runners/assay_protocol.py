@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
 import os
 import sys
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple, Protocol, Union
 
 MAGIC = b"ASSAY-RUNNER 1\n"
 CHUNK_BYTES = 1 << 20
+TRIM_BYTES = 32 << 20
 
 
 class Tensor(NamedTuple):
@@ -98,6 +100,13 @@ def count_bytes(headers: Sequence[Mapping[str, Any]]) -> int:
     return sum(each.get("bytes", 0) + count_bytes(each.get("items", ())) for each in headers)
 
 
+def trim_heap() -> None:
+    """glibc keeps what a runtime frees, which after a load is twice the model. The host needs it."""
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "malloc_trim"):
+        libc.malloc_trim(0)
+
+
 class Server:
     def __init__(self, requests: BufferedReader, make_adapter: Callable[..., Adapter]) -> None:
         self.requests = requests
@@ -158,9 +167,12 @@ class Server:
     def load(self, request: dict[str, Any]) -> dict[str, Any]:
         self.loaded = False
         self.adapter.unload()
+        is_large = self.unread >= TRIM_BYTES
         with tempfile.TemporaryDirectory(prefix="model-") as folder:
             paths = [self.read_file(header, folder) for header in request["files"]]
             reply = self.adapter.load(paths[0])
+        if is_large:
+            trim_heap()
         self.loaded = True
         return reply
 
@@ -188,8 +200,13 @@ class Server:
 
 def write_all(descriptor: int, pieces: deque[memoryview]) -> None:
     """Empties `pieces`, so that each tensor is freed as soon as it has been sent."""
+    freed = 0
     while pieces:
+        if freed >= TRIM_BYTES:
+            trim_heap()
+            freed = 0
         piece = pieces.popleft()
+        freed += len(piece)
         while piece:
             piece = piece[os.write(descriptor, piece) :]
 

@@ -190,6 +190,22 @@ TEST(Onnxruntime, WhatItCannotGiveIsAFailure) {
   }
 }
 
+// Every wheel has the Azure provider, which takes only its own operators and is idle otherwise.
+TEST(Onnxruntime, AProviderThatTakesNoNodeIsAFailure) {
+  if (Backend::start({.spec = "onnxruntime"})->load(square_plus_x()).version.starts_with("1.19.")) {
+    GTEST_SKIP() << "this release does not say where nodes run";
+  }
+  const auto backend = Backend::start({.spec = "onnxruntime:provider=AzureExecutionProvider"});
+  EXPECT_THAT(message_of<BackendFailure>([&] { backend->load(square_plus_x()); }),
+              HasSubstr("fell back from azure to cpu"));
+}
+
+TEST(Onnxruntime, TakesAnEnvironmentByItsFolder) {
+  const std::string folder =
+      output_of(fmt::format("'{}' -c 'import sys; print(end=sys.prefix)'", local_python()));
+  expect_it_computes({.spec = "onnxruntime", .python = folder});
+}
+
 TEST(Onnxruntime, RunsThroughACommandThatExecsItsArguments) {
   expect_it_computes({.spec = "onnxruntime", .via = "env 'X=a b'"});
 }
