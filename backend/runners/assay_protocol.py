@@ -101,7 +101,7 @@ def count_bytes(headers: Sequence[Mapping[str, Any]]) -> int:
 
 
 def trim_heap() -> None:
-    """glibc keeps what a runtime frees, which after a load is twice the model. The host needs it."""
+    """glibc keeps what a runtime frees: after a load, twice the model. The host needs it."""
     libc = ctypes.CDLL(None)
     if hasattr(libc, "malloc_trim"):
         libc.malloc_trim(0)
