@@ -33,8 +33,9 @@ Tensor with_plain_booleans(const Tensor& tensor) {
 }
 
 // Zeros deflate a thousandfold, so a ratio alone would refuse honest files.
-ExpansionLimit::ExpansionLimit(uint64_t file_bytes)
-    : limit_(std::max<uint64_t>(4ULL << 30, 100 * file_bytes)) {}
+ExpansionLimit ExpansionLimit::for_file(uint64_t file_bytes) {
+  return ExpansionLimit(std::max<uint64_t>(4ULL << 30, 100 * file_bytes));
+}
 
 void ExpansionLimit::take(uint64_t bytes) {
   if (bytes > limit_ - taken_) {

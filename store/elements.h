@@ -16,7 +16,9 @@ Tensor with_plain_booleans(const Tensor& tensor);
 /// Bounds what one compressed or sparse file may unpack to.
 class ExpansionLimit {
  public:
-  explicit ExpansionLimit(uint64_t file_bytes);
+  explicit ExpansionLimit(uint64_t bytes) : limit_(bytes) {}
+  static ExpansionLimit for_file(uint64_t file_bytes);
+
   /// Call it before unpacking.
   void take(uint64_t bytes);
 

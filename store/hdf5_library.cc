@@ -1,11 +1,15 @@
 #include "store/hdf5_library.h"
 
 #include <cstdint>
+#include <mutex>
 
 #include "store/tensor_file.h"
 
 namespace assay::hdf5 {
 namespace {
+
+std::mutex library_mutex;
+thread_local int locks_held = 0;
 
 Id half_type(size_t fraction_bits) {
   const size_t exponent_bits = 15 - fraction_bits;
@@ -38,14 +42,17 @@ Id integer_type(DType dtype) {
 
 }  // namespace
 
-std::unique_lock<std::recursive_mutex> lock() {
-  static std::recursive_mutex mutex;
-  std::unique_lock held(mutex);
+Lock::Lock() {
+  if (locks_held++ > 0) return;
+  library_mutex.lock();
   // The library's exit handler crashes on a file that could not be closed, as on a full disk. And
   // a file must not choose a plug-in to load.
   [[maybe_unused]] static const bool is_set_up = (H5dont_atexit(), H5PLset_loading_state(0), true);
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  return held;
+}
+
+Lock::~Lock() {
+  if (--locks_held == 0) library_mutex.unlock();
 }
 
 void fail() {
@@ -66,7 +73,7 @@ void fail() {
 
 Id::~Id() {
   if (id_ < 0) return;
-  const auto held = lock();
+  const Lock lock;
   H5Idec_ref(id_);
 }
 

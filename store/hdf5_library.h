@@ -3,7 +3,6 @@
 
 #include <hdf5.h>
 
-#include <mutex>
 #include <string>
 #include <utility>
 
@@ -15,9 +14,15 @@ namespace assay::hdf5 {
 constexpr int kFormatVersion = 1;
 constexpr const char* kVersionAttribute = "assay_format";
 
-/// Hold it during any call: the library is not thread-safe. It also silences the library's
-/// printing.
-[[nodiscard]] std::unique_lock<std::recursive_mutex> lock();
+/// Hold one during any call: the library is not thread-safe. It also silences the library's
+/// printing. Locks nest, even in a forked child, where a recursive mutex would not.
+class Lock {
+ public:
+  Lock();
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock();
+};
 
 /// Throws the innermost cause of the call that just failed.
 [[noreturn]] void fail();

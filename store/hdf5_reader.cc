@@ -6,6 +6,7 @@
 #include "store/formats.h"
 #include "store/hdf5_dataset.h"
 #include "store/names.h"
+#include "store/rehearsal.h"
 
 namespace assay {
 namespace hdf5 {
@@ -13,9 +14,9 @@ namespace {
 
 class InputFile {
  public:
-  InputFile(const std::string& path, const Bytes& bytes)
+  InputFile(const std::string& path, const Bytes& bytes, ExpansionLimit limit)
       : bytes_(bytes),
-        limit_(bytes.size()),
+        limit_(limit),
         file_(H5Fopen(path.c_str(), H5F_ACC_RDONLY, file_access())),
         links_(H5Pcreate(H5P_LINK_ACCESS)) {
     const auto refuse = [](const char*, const char*, const char*, const char*, unsigned*, hid_t,
@@ -28,6 +29,7 @@ class InputFile {
 
   /// The only way in which objects are opened, so that no link leads out of the file.
   Id open(const std::string& path) {
+    note_rehearsal_progress();
     met_external_link_ = false;
     const hid_t object = H5Oopen(file_, path.c_str(), links_);
     require(!met_external_link_, "it is a link to another file, which assay does not follow");
@@ -38,6 +40,7 @@ class InputFile {
   std::vector<std::string> keys(const std::string& path, bool recursive = false) {
     std::vector<std::string> found;
     const auto collect = [](hid_t, const char* key, const H5L_info_t*, void* list) {
+      note_rehearsal_progress();
       static_cast<std::vector<std::string>*>(list)->emplace_back(key);
       return 0;
     };
@@ -91,7 +94,7 @@ void list_slot(const SharedInputFile& file, const std::string& group, const Slot
         at_place(path, [&] { return read_text_attribute(file->open(path), "name"); });
     require(names.insert(name).second, "{} holds '{}' twice", group, name);
     tensors.push_back({slot, name, [file, path, name] {
-                         const auto held = lock();
+                         const Lock lock;
                          return LoadedTensor{
                              at_place("'" + name + "'", [&] { return read_value(*file, path); })};
                        }});
@@ -133,11 +136,29 @@ StoredTensors list_every_dataset(const SharedInputFile& file) {
     const std::string place = "'" + path + "'";
     if (H5Iget_type(at_place(place, [&] { return file->open(path); })) != H5I_DATASET) continue;
     tensors.push_back({{}, path, [file, path, place] {
-                         const auto held = lock();
+                         const Lock lock;
                          return at_place(place, [&] { return file->dataset(file->open(path)); });
                        }});
   }
   return tensors;
+}
+
+StoredTensors list_file(const std::string& path, const Bytes& bytes, ExpansionLimit limit) {
+  const auto file = at_place("it is truncated or damaged",
+                             [&] { return std::make_shared<InputFile>(path, bytes, limit); });
+  const auto version = read_attribute(file->open("/"), kVersionAttribute);
+  return version ? list_own_layout(file, *version) : list_every_dataset(file);
+}
+
+/// Opens every tensor, but unpacks only a little, so that a large file is not unpacked twice.
+void rehearse_reading(const std::string& path, const Bytes& bytes) {
+  for (const StoredTensor& stored : list_file(path, bytes, ExpansionLimit(8 << 20))) {
+    try {
+      stored.load();
+    } catch (const Error&) {
+      continue;
+    }
+  }
 }
 
 }  // namespace
@@ -152,11 +173,10 @@ bool is_hdf5(const Bytes& file) {
 }
 
 StoredTensors list_hdf5(const std::string& path, const Bytes& file) {
-  const auto held = hdf5::lock();
-  const auto input = at_place("it is truncated or damaged",
-                              [&] { return std::make_shared<hdf5::InputFile>(path, file); });
-  const auto version = hdf5::read_attribute(input->open("/"), hdf5::kVersionAttribute);
-  return version ? hdf5::list_own_layout(input, *version) : hdf5::list_every_dataset(input);
+  const hdf5::Lock lock;
+  require(survives_rehearsal([&] { hdf5::rehearse_reading(path, file); }),
+          "it is damaged: the HDF5 library crashes or hangs on it");
+  return hdf5::list_file(path, file, ExpansionLimit::for_file(file.size()));
 }
 
 }  // namespace assay

@@ -101,7 +101,7 @@ Id write_value(hid_t parent, size_t index, const Tensor& tensor) {
 }
 
 Id create_file(const std::string& path) {
-  const auto held = lock();
+  const Lock lock;
   const Id access = file_access();
   // The format of HDF5 1.8 has checksums on its metadata, and every reader since 2008 opens it.
   check(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
@@ -121,7 +121,7 @@ class Writer final : public TensorWriter {
       : output_(path), file_(create_file(output_.temporary_path())) {}
 
   void add(const Slot& slot, const std::string& name, const Tensor& tensor) override {
-    const auto held = lock();
+    const Lock lock;
     std::string path = "cases";
     for (const std::string& part : {std::to_string(slot.case_index), std::string("steps"),
                                     std::to_string(slot.step), to_string(slot.role)}) {
@@ -133,12 +133,12 @@ class Writer final : public TensorWriter {
   }
 
   void annotate(const std::string& key, const std::string& value) override {
-    const auto held = lock();
+    const Lock lock;
     set_text_attribute(open_or_make_group(file_, "about"), key, value);
   }
 
   void commit() override {
-    const auto held = lock();
+    const Lock lock;
     check(H5Fclose(file_.release()));
     output_.commit();
   }

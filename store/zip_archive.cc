@@ -117,7 +117,7 @@ zip_stat_t member_status(const ZipStream& stream, size_t index) {
 }  // namespace
 
 ZipReader::ZipReader(const Bytes& file) : stream_(std::make_unique<ZipStream>(file, nullptr)) {
-  ExpansionLimit limit(file.size());
+  auto limit = ExpansionLimit::for_file(file.size());
   for (int64_t i = 0; i < zip_get_num_entries(stream_->archive(), 0); ++i) {
     const zip_stat_t status = member_status(*stream_, i);
     limit.take(status.size);
