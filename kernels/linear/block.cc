@@ -1,4 +1,5 @@
-// Widening and rounding of blocks. float32 has vector loops; other types go through ir/convert.h.
+// Widening and rounding of blocks. float32 and float64 have vector loops; other types go through
+// ir/convert.h.
 #include "kernels/linear/block.h"
 
 #include <algorithm>
@@ -47,24 +48,59 @@ HWY_INLINE double load_float(const float* from) {
 #if HWY_TARGET != HWY_SCALAR
 using Quad = hn::Full128<float>;
 
-HWY_INLINE void transpose_quads(hn::Vec<Quad> (&v)[4]) {
-  const Quad q;
-  const auto low01 = hn::InterleaveLower(q, v[0], v[1]);
-  const auto low23 = hn::InterleaveLower(q, v[2], v[3]);
-  const auto high01 = hn::InterleaveUpper(q, v[0], v[1]);
-  const auto high23 = hn::InterleaveUpper(q, v[2], v[3]);
-  v[0] = hn::ConcatLowerLower(q, low23, low01);
-  v[1] = hn::ConcatUpperUpper(q, low23, low01);
-  v[2] = hn::ConcatLowerLower(q, high23, high01);
-  v[3] = hn::ConcatUpperUpper(q, high23, high01);
+/// Transposes four vectors within each 128 bits.
+template <class F>
+HWY_INLINE void transpose_quads(F f, hn::Vec<F> (&v)[4]) {
+  const hn::Repartition<double, F> pairs;
+  const auto low01 = hn::BitCast(pairs, hn::InterleaveLower(f, v[0], v[1]));
+  const auto low23 = hn::BitCast(pairs, hn::InterleaveLower(f, v[2], v[3]));
+  const auto high01 = hn::BitCast(pairs, hn::InterleaveUpper(f, v[0], v[1]));
+  const auto high23 = hn::BitCast(pairs, hn::InterleaveUpper(f, v[2], v[3]));
+  v[0] = hn::BitCast(f, hn::InterleaveLower(pairs, low01, low23));
+  v[1] = hn::BitCast(f, hn::InterleaveUpper(pairs, low01, low23));
+  v[2] = hn::BitCast(f, hn::InterleaveLower(pairs, high01, high23));
+  v[3] = hn::BitCast(f, hn::InterleaveUpper(pairs, high01, high23));
 }
 
-/// Calls `step(i, j)` on squares of four that cover a block of at least that size.
-template <class Step>
+/// Calls `step(i, j)` on pieces of Rows x 4 that cover a block of at least that size.
+template <int64_t Rows, class Step>
 HWY_INLINE void cover_with_quads(int64_t rows, int64_t columns, const Step& step) {
-  for (int64_t i = 0; i < rows; i += 4) {
-    for (int64_t j = 0; j < columns; j += 4) step(std::min(i, rows - 4), std::min(j, columns - 4));
+  for (int64_t i = 0; i < rows; i += Rows) {
+    const int64_t top = std::min(i, rows - Rows);
+    for (int64_t j = 0; j < columns; j += 4) step(top, std::min(j, columns - 4));
   }
+}
+
+/// Widens a block whose columns are contiguous, `Columns` of them at a time.
+template <size_t Columns>
+HWY_INLINE void widen_transposed(const float* from, int64_t step, int64_t rows, int64_t columns,
+                                 double* to, int64_t pitch) {
+  const hn::CappedTag<float, Columns> f;
+  cover_with_quads<Columns>(columns, rows, [&](int64_t j, int64_t i) HWY_ATTR {
+    hn::Vec<decltype(f)> v[4];
+#pragma GCC unroll 4
+    for (int n = 0; n < 4; ++n) {
+      const float* column = from + (j + n) * step + i;
+      if constexpr (Columns == 8) {
+        v[n] = hn::Combine(f, hn::LoadU(Quad(), column + 4 * step), hn::LoadU(Quad(), column));
+      } else {
+        v[n] = hn::LoadU(f, column);
+      }
+    }
+    transpose_quads(f, v);
+#pragma GCC unroll 4
+    for (int n = 0; n < 4; ++n) {
+      const Wide<Columns> d;
+      double* row = to + (i + n) * pitch + j;
+      if constexpr (hn::MaxLanes(Wide<Columns>()) == Columns) {
+        hn::StoreU(hn::PromoteTo(d, v[n]), d, row);
+      } else {
+        const hn::Half<decltype(f)> half;
+        hn::StoreU(hn::PromoteTo(d, hn::LowerHalf(half, v[n])), d, row);
+        hn::StoreU(hn::PromoteTo(d, hn::UpperHalf(half, v[n])), d, row + Columns / 2);
+      }
+    }
+  });
 }
 #endif
 
@@ -81,20 +117,9 @@ void widen_floats(const Source& source, int64_t rows, int64_t columns, double* t
   }
 #if HWY_TARGET != HWY_SCALAR
   if (row_step == 1 && rows >= 4 && columns >= 4) {
-    return cover_with_quads(columns, rows, [&](int64_t j, int64_t i) HWY_ATTR {
-      hn::Vec<Quad> v[4];
-#pragma GCC unroll 4
-      for (int n = 0; n < 4; ++n) v[n] = hn::LoadU(Quad(), from + (j + n) * step + i);
-      transpose_quads(v);
-#pragma GCC unroll 4
-      for (int n = 0; n < 4; ++n) {
-        float row[4];
-        hn::StoreU(v[n], Quad(), row);
-        cover<4>(4, [&](auto d, int64_t m) HWY_ATTR {
-          hn::StoreU(load_floats(d, row + m), d, to + (i + n) * pitch + j + m);
-        });
-      }
-    });
+    constexpr int64_t kMost = std::min<int64_t>(hn::MaxLanes(hn::ScalableTag<float>()), 8);
+    if (columns >= kMost) return widen_transposed<kMost>(from, step, rows, columns, to, pitch);
+    return widen_transposed<4>(from, step, rows, columns, to, pitch);
   }
   if (step == 2) {
     for (int64_t i = 0; i < rows; ++i, from += row_step, to += pitch) {
@@ -114,6 +139,19 @@ void widen_floats(const Source& source, int64_t rows, int64_t columns, double* t
 #endif
   for (int64_t i = 0; i < rows; ++i, from += row_step, to += pitch) {
     for (int64_t j = 0; j < columns; ++j) to[j] = load_float(from + j * step);
+  }
+}
+
+void copy_doubles(const Source& source, int64_t rows, int64_t columns, double* to, int64_t pitch) {
+  const auto* from = reinterpret_cast<const double*>(source.data);
+  const int64_t step = source.column_step;
+  for (int64_t i = 0; i < rows; ++i, from += source.row_step, to += pitch) {
+    if (step == 1) {
+      cover(columns,
+            [&](auto d, int64_t j) HWY_ATTR { hn::StoreU(hn::LoadU(d, from + j), d, to + j); });
+    } else {
+      for (int64_t j = 0; j < columns; ++j) std::memcpy(to + j, from + j * step, sizeof(double));
+    }
   }
 }
 
@@ -160,11 +198,11 @@ void store_floats(const double* sums, int64_t pitch, int64_t rows, int64_t colum
       for (int64_t i = 0; i < height; ++i) round_into(top + i, first, count, rounded[i]);
 #if HWY_TARGET != HWY_SCALAR
       if (row_step == 1 && height >= 4 && count >= 4) {
-        cover_with_quads(count, height, [&](int64_t j, int64_t i) HWY_ATTR {
+        cover_with_quads<4>(count, height, [&](int64_t j, int64_t i) HWY_ATTR {
           hn::Vec<Quad> v[4];
 #pragma GCC unroll 4
           for (int n = 0; n < 4; ++n) v[n] = hn::LoadU(Quad(), &rounded[i + n][j]);
-          transpose_quads(v);
+          transpose_quads(Quad(), v);
 #pragma GCC unroll 4
           for (int n = 0; n < 4; ++n) hn::StoreU(v[n], Quad(), corner + (j + n) * step + i);
         });
@@ -178,10 +216,14 @@ void store_floats(const double* sums, int64_t pitch, int64_t rows, int64_t colum
   }
 }
 
-void finish_row(const double* sums, const double* bias, bool bias_varies, int64_t count,
-                double* to) {
-  cover(count, [&](auto d, int64_t j)
-                   HWY_ATTR { hn::StoreU(finished(d, sums, bias, bias_varies, j), d, to + j); });
+void finish_rows(const double* sums, int64_t pitch, int64_t rows, int64_t columns,
+                 const Doubles& bias, double* to, int64_t to_pitch) {
+  const bool varies = bias.column_step != 0;
+  for (int64_t i = 0; i < rows; ++i, sums += pitch, to += to_pitch) {
+    const double* addend = bias.data + i * bias.row_step;
+    cover(columns, [&](auto d, int64_t j)
+                       HWY_ATTR { hn::StoreU(finished(d, sums, addend, varies, j), d, to + j); });
+  }
 }
 
 }  // namespace assay::linear::HWY_NAMESPACE
@@ -191,8 +233,9 @@ HWY_AFTER_NAMESPACE();
 namespace assay::linear {
 
 HWY_EXPORT(widen_floats);
+HWY_EXPORT(copy_doubles);
 HWY_EXPORT(store_floats);
-HWY_EXPORT(finish_row);
+HWY_EXPORT(finish_rows);
 
 namespace {
 
@@ -228,6 +271,8 @@ void widen_block(const Source& from, int64_t rows, int64_t columns, double* to, 
   if (from.dtype == DType::f32) {
     return HWY_DYNAMIC_DISPATCH(widen_floats)(from, rows, columns, to, pitch);
   }
+  if (from.dtype == DType::f64)
+    return HWY_DYNAMIC_DISPATCH(copy_doubles)(from, rows, columns, to, pitch);
   if (from.row_step == 1 && from.column_step != 1 && rows > 1) {
     for (int64_t j = 0; j < columns; ++j) {
       widen_row(from.from(0, j).transposed(), rows, to + j, pitch);
@@ -237,29 +282,33 @@ void widen_block(const Source& from, int64_t rows, int64_t columns, double* to, 
   for (int64_t i = 0; i < rows; ++i) widen_row(from.from(i, 0), columns, to + i * pitch, 1);
 }
 
-void store_block(double* sums, int64_t pitch, int64_t rows, int64_t columns, const Doubles& bias,
-                 const Sink& to) {
+void store_block(const double* sums, int64_t pitch, int64_t rows, int64_t columns,
+                 const Doubles& bias, const Sink& to) {
   if (to.dtype == DType::f32) {
     return HWY_DYNAMIC_DISPATCH(store_floats)(sums, pitch, rows, columns, bias, to);
   }
-  const bool by_rows = to.column_step == 1;
-  std::array<double, kConvertRun> run;
-  for (int64_t i = 0; i < rows; ++i) {
-    for (int64_t j = 0; j < columns; j += kConvertRun) {
-      const auto values = std::span(run).first(std::min(kConvertRun, columns - j));
-      double* row = sums + i * pitch + j;
-      HWY_DYNAMIC_DISPATCH(finish_row)
-      (row, bias.data + i * bias.row_step + j * bias.column_step, bias.column_step != 0,
-       std::ssize(values), values.data());
-      if (by_rows) {
-        narrow(values, to.dtype, to.from(i, j).data);
-      } else {
-        std::copy(values.begin(), values.end(), row);
+  const auto finish = HWY_DYNAMIC_DISPATCH(finish_rows);
+  if (to.dtype == DType::f64 && to.column_step == 1) {
+    return finish(sums, pitch, rows, columns, bias, reinterpret_cast<double*>(to.data),
+                  to.row_step);
+  }
+  std::array<double, kStripRows * kConvertRun> finished;
+  for (int64_t j = 0; j < columns; j += kConvertRun) {
+    const int64_t count = std::min(kConvertRun, columns - j);
+    for (int64_t top = 0; top < rows; top += kStripRows) {
+      const int64_t height = std::min(kStripRows, rows - top);
+      finish(
+          sums + top * pitch + j, pitch, height, count,
+          {bias.data + top * bias.row_step + j * bias.column_step, bias.row_step, bias.column_step},
+          finished.data(), count);
+      for (int64_t i = 0; i < (to.column_step == 1 ? height : count); ++i) {
+        if (to.column_step == 1) {
+          narrow_row(&finished[i * count], 1, count, to.from(top + i, j));
+        } else {
+          narrow_row(&finished[i], count, height, to.from(top, j + i).transposed());
+        }
       }
     }
-  }
-  for (int64_t j = 0; !by_rows && j < columns; ++j) {
-    narrow_row(sums + j, pitch, rows, to.from(0, j).transposed());
   }
 }
 

@@ -2,6 +2,7 @@
 // tile between them. Each gives the same bits on every instruction set.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -51,12 +52,14 @@ struct Doubles {
 void widen_block(const Source& from, int64_t rows, int64_t columns, double* to, int64_t pitch);
 
 /// Adds `bias`, whose column step is 0 or 1, and rounds once. Every NaN is stored as the same one,
-/// because fused and unfused arithmetic pass on different payloads. `sums` may be overwritten.
-void store_block(double* sums, int64_t pitch, int64_t rows, int64_t columns, const Doubles& bias,
-                 const Sink& to);
+/// because fused and unfused arithmetic pass on different payloads.
+void store_block(const double* sums, int64_t pitch, int64_t rows, int64_t columns,
+                 const Doubles& bias, const Sink& to);
 
 constexpr int64_t kStripRows = 8;
 constexpr int64_t kStripDepth = 256;
+/// Not a power of two, which would put all rows of a strip into the same cache sets.
+constexpr int64_t kStripPitch = kStripDepth + 8;
 constexpr int64_t kPanelColumns = 24;
 /// Columns are read and summed in whole vectors, so buffers hold a multiple of this many.
 constexpr int64_t kWidestVector = 8;
@@ -80,7 +83,7 @@ struct Upcoming {
 
 /// Up to kStripRows rows of a product, over up to kStripDepth terms.
 struct Strip {
-  const double* left = nullptr;  // rows start kStripDepth apart
+  const double* left = nullptr;  // rows start kStripPitch apart
   Panels right;
   int64_t rows = 0;
   int64_t depth = 0;
@@ -89,9 +92,25 @@ struct Strip {
   int64_t pitch = 0;
   bool resume = false;  // add to `sums`, which otherwise start at zero
   bool fused = false;   // products are exact, so that fusing them with the sum changes nothing
-  Upcoming upcoming[2];
+  std::array<Upcoming, 3> upcoming;
 };
 
 void multiply_strip(const Strip& strip);
+
+/// Channels that a depthwise convolution sums side by side.
+constexpr int64_t kChannelLanes = 32;
+
+/// Sums in which each of kChannelLanes lanes has its own weights. For each cell i,
+/// sums[i] = the sum over k of weights[k]·data[i + offsets[k]], where indices count whole cells.
+struct LaneSums {
+  const double* weights = nullptr;
+  const double* data = nullptr;
+  std::span<const int64_t> offsets;
+  int64_t cells = 0;
+  double* sums = nullptr;
+  bool fused = false;
+};
+
+void multiply_lanes(const LaneSums& lanes);
 
 }  // namespace assay::linear

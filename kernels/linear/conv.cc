@@ -15,58 +15,47 @@ using linear::ConvLayout;
 // patch. The outputs of a tile of Winograd's F(6,3) are at most this far apart.
 constexpr Dim kFastReach = 5;
 
-/// Slides windows over maps [outer, space..., inner], one axis after another, and folds the cells
-/// under each with `fold`, starting from zero.
-template <class Fold>
-std::vector<double> fold_windows(std::vector<double> maps, int64_t outer, Dims space, int64_t inner,
-                                 const Windows& windows, const Dims& counts, Fold fold) {
-  for (int axis = 0; axis < std::ssize(space); ++axis) {
-    const Window& window = windows[axis];
-    const int64_t lines = outer * product(space, 0, axis);
-    const int64_t run = product(space, axis + 1) * inner;
-    std::vector<double> folded(lines * counts[axis] * run);
-    for (int64_t tap = 0; tap < window.size; ++tap) {
-      const linear::Inside inside(tap * window.dilation - window.before, window.stride,
-                                  counts[axis], space[axis]);
-      // With a stride of one, the cells of a line are one run.
-      const int64_t runs = window.stride == 1 ? 1 : inside.count();
-      const int64_t length = window.stride == 1 ? inside.count() * run : run;
-      for (int64_t line = 0; inside.count() > 0 && line < lines; ++line) {
-        const double* from = maps.data() + (line * space[axis] + inside.source) * run;
-        double* to = folded.data() + (line * counts[axis] + inside.first) * run;
-        for (int64_t r = 0; r < runs; ++r, from += window.stride * run, to += run) {
-          for (int64_t i = 0; i < length; ++i) to[i] = fold(to[i], from[i]);
+/// The squared norm of each patch: the result's shape, with a channel for each group. It is the
+/// squares, summed over each group's channels, convolved with ones.
+Tensor patch_squares(const Conv& op, const ConvLayout& layout, const Tensor& data) {
+  const linear::Maps& x = layout.x;
+  const int64_t inner = op.channels_last ? 1 : x.pixels;
+  const int64_t outer = x.images * op.groups * (op.channels_last ? x.pixels : 1);
+  const auto by_group = [&](const Dims& space) {
+    return linear::map_dims(x.images, op.groups, space, op.channels_last);
+  };
+  const Tensor in[] = {
+      linear::sum_squares(data, outer, layout.w.inputs, inner).reshaped(by_group(x.space)),
+      Tensor::from_doubles(DType::f32, linear::map_dims(op.groups, 1, layout.w.space, false),
+                           std::vector<double>(op.groups * layout.w.taps, 1))};
+  const Type out[] = {{DType::f64, by_group(layout.y.space)}};
+  return Conv{layout.windows, op.groups, op.channels_last}.eval({in, out});
+}
+
+/// Raises each square to the largest within reach. One that is not finite raises no other.
+Tensor largest_nearby(const Tensor& squares, bool channels_last) {
+  Tensor result = squares.clone();
+  const std::span<double> to = result.as_mutable<double>();
+  std::replace_if(
+      to.begin(), to.end(), [](double x) { return !std::isfinite(x); }, 0.0);
+  const int first_axis = channels_last ? 1 : 2;
+  for (int axis = first_axis; axis < first_axis + squares.rank() - 2; ++axis) {
+    const std::vector<double> from(to.begin(), to.end());
+    const int64_t step = product(squares.dims(), axis + 1);
+    const int64_t line = squares.dim(axis) * step;
+    for (int64_t start = 0; start < squares.size(); start += line) {
+      for (int64_t shift = -kFastReach * step; shift <= kFastReach * step; shift += step) {
+        const int64_t end = start + std::min(line, line - shift);
+        for (int64_t i = start + std::max<int64_t>(-shift, 0); i < end; ++i) {
+          to[i] = std::max(to[i], from[i + shift]);
         }
       }
     }
-    maps = std::move(folded);
-    space[axis] = counts[axis];
   }
-  return maps;
-}
-
-/// The squared norm of each patch: [image, group, pixel], or [image, pixel, group].
-std::vector<double> patch_squares(const ConvLayout& layout, const Tensor& data, bool channels_last,
-                                  bool fast_algorithm) {
-  const linear::Maps& x = layout.x;
-  const int64_t outer = x.images * (channels_last ? 1 : layout.groups);
-  const int64_t inner = channels_last ? layout.groups : 1;
-  std::vector<double> squares =
-      channels_last ? linear::sum_squares(data, outer * x.pixels * inner, layout.w.inputs, 1)
-                    : linear::sum_squares(data, outer, layout.w.inputs, x.pixels);
-  squares = fold_windows(std::move(squares), outer, x.space, inner, layout.windows, layout.y.space,
-                         std::plus());
-  if (!fast_algorithm) return squares;
-  // An infinite patch must not excuse its neighbours.
-  std::vector<double> finite = squares;
-  std::replace_if(
-      finite.begin(), finite.end(), [](double square) { return !std::isfinite(square); }, 0.0);
-  const Windows around(x.space.size(), {.size = 2 * kFastReach + 1, .before = kFastReach});
-  std::vector<double> largest =
-      fold_windows(std::move(finite), outer, layout.y.space, inner, around, layout.y.space,
-                   [](double a, double b) { return std::max(a, b); });
-  for (size_t i = 0; i < squares.size(); ++i) squares[i] = std::max(squares[i], largest[i]);
-  return squares;
+  // The rule must still see which patches overflowed.
+  const std::span<const double> own = squares.as<double>();
+  for (size_t i = 0; i < own.size(); ++i) to[i] = std::max(own[i], to[i]);
+  return result;
 }
 
 }  // namespace
@@ -119,12 +108,13 @@ Tensor Conv::noise(const Call& call, const Tensor& y, const Noise& target) const
   const ConvLayout layout(*this, call);
   const int64_t depth = layout.w.inputs * layout.w.taps;
   const int64_t pixels = layout.y.pixels;
-  linear::Norms norms{.a = patch_squares(layout, call.in[0], channels_last, target.fast_algorithm),
+  linear::Norms norms{.a = patch_squares(*this, layout, call.in[0]),
                       .b = filter == FilterLayout::hwio
                                ? linear::sum_squares(call.in[1], 1, depth, layout.w.outputs)
                                : linear::sum_squares(call.in[1], layout.w.outputs, depth, 1),
                       .depth = {static_cast<double>(depth)},
                       .two_orders = layout.w.inputs > 1 && layout.w.taps > 1};
+  if (target.fast_algorithm) norms.a = largest_nearby(norms.a, channels_last);
   const int64_t outputs = layout.group_outputs;
   norms.axes = {{.size = layout.y.images, .a = groups * pixels},
                 {.size = groups, .a = channels_last ? 1 : pixels, .b = outputs, .bias = outputs},

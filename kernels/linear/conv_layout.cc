@@ -47,6 +47,9 @@ Dims spatial_operand(const Type& operand, const Windows& windows, std::string_vi
 }
 
 Windows sized_windows(Windows windows, const Filter& filter) {
+  constexpr Dim kMaxTaps = 1 << 22;  // tables are kept by tap, even for a filter with no channels
+  if (filter.taps > kMaxTaps)
+    unsupported("a filter of {} taps is past the limit of {}", filter.taps, kMaxTaps);
   for (size_t axis = 0; axis < windows.size(); ++axis) {
     Dim& size = windows[axis].size;
     require(may_equal(size, filter.space[axis]),
@@ -92,20 +95,6 @@ std::vector<Tap> meeting_taps(const Windows& windows, const Dims& input,
     taps = std::move(longer);
   }
   return taps;
-}
-
-Factors tap_factors(const std::vector<Tap>& taps, int64_t channels, TermOrder order,
-                    const std::function<Factors::Pair(int64_t, const Tap&)>& pair) {
-  Factors factors;
-  const int64_t count = std::ssize(taps);
-  factors.pairs.resize(channels * count);
-  for (int64_t c = 0; c < channels; ++c) {
-    for (int64_t t = 0; t < count; ++t) {
-      factors.pairs[order == TermOrder::channels_first ? c * count + t : t * channels + c] =
-          pair(c, taps[t]);
-    }
-  }
-  return factors;
 }
 
 ConvLayout::ConvLayout(const Conv& op, const Call& call)

@@ -73,9 +73,22 @@ struct Tap {
 std::vector<Tap> meeting_taps(const Windows& windows, const Dims& input,
                               const std::function<int64_t(size_t axis, int64_t tap)>& cell);
 
-/// Lists each of `channels` channels with each tap, in the given order.
+/// Lists each of `channels` channels with each tap, in the given order. `pair(channel, tap)` places
+/// one.
+template <class PairOf>
 Factors tap_factors(const std::vector<Tap>& taps, int64_t channels, TermOrder order,
-                    const std::function<Factors::Pair(int64_t channel, const Tap& tap)>& pair);
+                    const PairOf& pair) {
+  Factors factors;
+  const int64_t count = std::ssize(taps);
+  factors.pairs.resize(channels * count);
+  for (int64_t c = 0; c < channels; ++c) {
+    for (int64_t t = 0; t < count; ++t) {
+      factors.pairs[order == TermOrder::channels_first ? c * count + t : t * channels + c] =
+          pair(c, taps[t]);
+    }
+  }
+  return factors;
+}
 
 /// A call of `Conv`, with every size known and the padding spelled out.
 struct ConvLayout {

@@ -169,18 +169,6 @@ void scatter_group(const ScatterLayout& layout, std::span<const Tensor> in, int6
                           .moved(y.position(image, group * w.inputs, 0)));
 }
 
-/// The squared norms of the weights that join one group's inputs to an output by one tap.
-std::vector<double> tap_squares(const ScatterLayout& layout, const Tensor& weights, int64_t groups,
-                                int64_t group) {
-  const linear::Filter& w = layout.w;
-  const int64_t rows = w.inputs * w.taps;
-  const int64_t count = w.outputs / groups;
-  return linear::sum_row_squares(
-      linear::source_of(weights, std::min(w.input_step, w.tap_step), w.output_step)
-          .from(0, group * count),
-      rows, count);
-}
-
 }  // namespace
 
 std::string ConvTranspose::attributes() const {
@@ -239,8 +227,8 @@ Tensor ConvTranspose::noise(const Call& call, const Tensor& y, const Noise& targ
   const int64_t pixels = layout.y.pixels;
   const int64_t inputs = layout.group_inputs;
   const auto runs = layout.runs(0, inputs > 0 ? x.pixels : 0);
-  linear::Norms norms{.a = std::vector<double>(x.images * groups * pixels),
-                      .b = std::vector<double>(layout.y.channels * pixels),
+  linear::Norms norms{.a = Tensor::zeros(DType::f64, {x.images, groups, pixels}),
+                      .b = Tensor::zeros(DType::f64, {layout.y.channels, pixels}),
                       .depth = std::vector<double>(pixels),
                       .two_orders = inputs > 1 && w.taps > 1};
   const auto terms_of_tap = static_cast<double>(inputs);
@@ -250,13 +238,16 @@ Tensor ConvTranspose::noise(const Call& call, const Tensor& y, const Noise& targ
     for (int64_t image = 0; image < x.images; ++image) {
       const auto data = linear::source_of(call.in[0], x.pixel_step, x.channel_step)
                             .moved(x.position(image, group * inputs, 0));
-      layout.scatter(runs, linear::sum_row_squares(data, x.pixels, inputs).data(), 0, 1,
-                     &norms.a[(image * groups + group) * pixels]);
+      const Tensor by_pixel = linear::sum_row_squares(data, x.pixels, inputs);
+      layout.scatter(runs, by_pixel.as<double>().data(), 0, 1,
+                     &norms.a.as_mutable<double>()[(image * groups + group) * pixels]);
     }
-    const std::vector<double> squares = tap_squares(layout, call.in[1], groups, group);
+    const auto weights =
+        linear::source_of(call.in[1], row_step, w.output_step).from(0, group * inputs);
+    const Tensor by_tap = linear::sum_row_squares(weights, w.inputs * w.taps, inputs);
     for (int64_t o = 0; o < w.inputs; ++o) {
-      layout.scatter(runs, &squares[o * w.input_step / row_step], w.tap_step / row_step, 0,
-                     &norms.b[(group * w.inputs + o) * pixels]);
+      layout.scatter(runs, &by_tap.as<double>()[o * w.input_step / row_step], w.tap_step / row_step,
+                     0, &norms.b.as_mutable<double>()[(group * w.inputs + o) * pixels]);
     }
   }
   norms.axes = {{.size = x.images, .a = groups * pixels},

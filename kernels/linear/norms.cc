@@ -47,12 +47,13 @@ void squares_of_rows(const Source& matrix, int64_t rows, int64_t columns, double
   }
   constexpr int64_t kBand = 4;
   HWY_ALIGN double run[kBand][kNormRun];
-  std::fill_n(to, rows, 0.0);
+  if (columns == 0) std::fill_n(to, rows, 0.0);
   for (int64_t j = 0; j < columns; j += kBand) {
     const int64_t band = std::min(kBand, columns - j);
     for (int64_t first = 0; first < rows; first += kNormRun) {
       const int64_t n = std::min(kNormRun, rows - first);
       widen_block(matrix.from(first, j).transposed(), band, n, run[0], kNormRun);
+      if (j == 0) std::fill_n(to + first, n, 0.0);
       for (int64_t b = 0; b < band; ++b) {
         for (int64_t i = 0; i < n; ++i) to[first + i] += run[b][i] * run[b][i];
       }
@@ -65,24 +66,41 @@ HWY_INLINE auto load_line(D d, const Line& line, int64_t i) {
   return line.step == 0 ? hn::Set(d, *line.data) : hn::LoadU(d, line.data + i);
 }
 
-/// Covers elements from `first` on, as far as whole vectors reach.
+/// A square root within 5e-6, which is ample for sigma and costs a third of the exact one. Halving
+/// the bits of x halves its exponent, which gives 1/sqrt(x) within 4%; two Newton steps follow.
+template <class D, class V>
+HWY_INLINE V rough_sqrt(D d, V x) {
+  const hn::RebindToUnsigned<D> bits;
+  const V half = hn::Mul(x, hn::Set(d, 0.5));
+  V inverse = hn::BitCast(
+      d, hn::Sub(hn::Set(bits, 0x5fe6eb5000000000), hn::ShiftRight<1>(hn::BitCast(bits, x))));
+#pragma GCC unroll 2
+  for (int step = 0; step < 2; ++step) {
+    inverse = hn::Mul(inverse, hn::Sub(hn::Set(d, 1.5), hn::Mul(hn::Mul(half, inverse), inverse)));
+  }
+  return hn::Mul(x, inverse);
+}
+
+/// `count` is at least one vector. The last vector overlaps its neighbour.
 template <class D>
-HWY_INLINE bool norm_rule_lanes(D d, const NormRun run, int64_t first, int64_t last, double* to) {
+HWY_INLINE bool norm_rule_lanes(D d, const NormRun run, int64_t count, double* to) {
   const auto constant = [&](double x) HWY_ATTR { return hn::Set(d, x); };
   const auto gain_of_bias = [&](auto depth) HWY_ATTR {
     return hn::Add(constant(1), hn::Mul(hn::Sqrt(depth), constant(0.5)));
   };
   auto gain = gain_of_bias(constant(*run.depth.data));
   auto total = hn::Zero(d);
-  for (int64_t i = first; i < last; i += hn::MaxLanes(d)) {
+  constexpr int64_t kLanes = hn::MaxLanes(D());
+  for (int64_t next = 0; next < count; next += kLanes) {
+    const int64_t i = std::min(next, count - kLanes);
     const auto depth = load_line(d, run.depth, i);
     if (run.depth.step != 0) gain = gain_of_bias(depth);
     const auto y = hn::Abs(hn::LoadU(d, run.y + i));
     const auto walk =
         hn::Mul(hn::Mul(load_line(d, run.a, i), load_line(d, run.b, i)), constant(1.0 / 6));
     const auto climb = hn::Mul(hn::Mul(hn::Mul(y, y), depth), constant(1.0 / 9));
-    const auto sums =
-        hn::Add(hn::Sqrt(hn::Add(walk, climb)), hn::Mul(hn::Abs(load_line(d, run.bias, i)), gain));
+    const auto sums = hn::Add(rough_sqrt(d, hn::Add(walk, climb)),
+                              hn::Mul(hn::Abs(load_line(d, run.bias, i)), gain));
     const auto sigma =
         hn::Add(hn::Mul(sums, constant(run.accumulate)), hn::Mul(y, constant(run.store)));
     hn::StoreU(sigma, d, to + i);
@@ -92,9 +110,8 @@ HWY_INLINE bool norm_rule_lanes(D d, const NormRun run, int64_t first, int64_t l
 }
 
 bool norm_rule_run(const NormRun& run, int64_t count, double* to) {
-  const int64_t whole = count - count % kNormLanes;
-  const bool finite = norm_rule_lanes(NormTag(), run, 0, whole, to);
-  return norm_rule_lanes(hn::CappedTag<double, 1>(), run, whole, count, to) && finite;
+  if (count >= kNormLanes) return norm_rule_lanes(NormTag(), run, count, to);
+  return norm_rule_lanes(hn::CappedTag<double, 1>(), run, count, to);
 }
 
 }  // namespace assay::linear::HWY_NAMESPACE

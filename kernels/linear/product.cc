@@ -12,15 +12,20 @@ namespace {
 // Where the depth takes several loads, this many rows of sums wait between them.
 constexpr int64_t kWaitingRows = 256;
 constexpr int64_t kMaxHeldDepth = 2048;
+constexpr int64_t kNearDoubles = 3072;  // half of a first-level cache
 
-Upcoming upcoming(const Source& matrix, int64_t rows, int64_t columns) {
-  if (matrix.column_step != 1) return {};
+template <class Byte>
+Upcoming upcoming(const StridedMatrix<Byte>& matrix, int64_t rows, int64_t columns) {
+  if (rows <= 0 || columns <= 0) return {};
+  if (matrix.column_step != 1) {
+    return matrix.row_step == 1 ? upcoming(matrix.transposed(), columns, rows) : Upcoming();
+  }
   return {matrix.data, rows, columns * matrix.width, matrix.row_step * matrix.width};
 }
 
 void widen_left(const BlockProduct& p, int64_t row, int64_t rows, int64_t first, int64_t depth,
                 double* to) {
-  if (p.taps == 1) return widen_block(p.left.from(row, first), rows, depth, to, kStripDepth);
+  if (p.taps == 1) return widen_block(p.left.from(row, first), rows, depth, to, kStripPitch);
   std::array<double, kStripRows * kStripDepth> of_tap;
   for (int64_t k = 0; k < std::min(p.taps, depth); ++k) {
     const int64_t count = divide_up(depth - k, p.taps);
@@ -28,7 +33,7 @@ void widen_left(const BlockProduct& p, int64_t row, int64_t rows, int64_t first,
     widen_block(from.moved((first + k) % p.taps * p.tap_step), rows, count, of_tap.data(), count);
     for (int64_t i = 0; i < rows; ++i) {
       for (int64_t c = 0; c < count; ++c) {
-        to[i * kStripDepth + k + c * p.taps] = of_tap[i * count + c];
+        to[i * kStripPitch + k + c * p.taps] = of_tap[i * count + c];
       }
     }
   }
@@ -63,43 +68,41 @@ void store_strip(const BlockProduct& p, int64_t row, const Strip& strip) {
 /// Columns of a matrix, copied into panels that the tile reads from start to end.
 class PackedColumns final : public RightOperand {
  public:
-  PackedColumns(const Source& matrix, int64_t columns) : matrix_(matrix), columns_(columns) {}
+  /// `beyond` columns follow these, and are likely to be this thread's next task.
+  PackedColumns(const Source& matrix, int64_t depth, int64_t columns, int64_t beyond)
+      : matrix_(matrix), depth_(depth), columns_(columns), beyond_(beyond) {}
 
   Panels load(int64_t first, int64_t count) override {
-    static constexpr auto kOffsets = [] {
-      std::array<std::array<int64_t, kMaxHeldDepth>, kPanelColumns / kWidestVector> offsets{};
-      for (int64_t v = 0; v < std::ssize(offsets); ++v) {
-        for (int64_t k = 0; k < kMaxHeldDepth; ++k) offsets[v][k] = k * (v + 1) * kWidestVector;
-      }
-      return offsets;
-    }();
     thread_local Scratch packed;
-    const int64_t pitch = std::min(kPanelColumns, round_up(columns_, kWidestVector));
-    const int64_t panel_step = count * pitch;
-    double* to = packed.doubles(divide_up(columns_, kPanelColumns) * panel_step);
+    thread_local std::array<int64_t, kMaxHeldDepth> offsets;
+    // A block that stays in the first-level cache gains nothing from panels, and is copied whole.
+    const int64_t whole = round_up(columns_, kWidestVector);
+    const bool in_panels = whole > kPanelColumns && count * whole > 2 * kNearDoubles;
+    const int64_t pitch = in_panels ? kPanelColumns : whole;
+    const int64_t panels = divide_up(columns_, pitch);
+    double* to = packed.doubles(panels * count * pitch);
+    for (int64_t k = 0; k < count; ++k) offsets[k] = k * pitch;
     // A few rows at a time across all panels, so that memory is read nearly in order.
-    const int64_t band = matrix_.column_step == 1 ? 16 : 128;
+    const int64_t band = in_panels && matrix_.column_step == 1 ? 16 : kStripDepth;
     for (int64_t k = 0; k < count; k += band) {
-      for (int64_t j = 0; j < columns_; j += kPanelColumns) {
-        widen_block(matrix_.from(first + k, j), std::min(band, count - k),
-                    std::min(kPanelColumns, columns_ - j),
-                    to + j / kPanelColumns * panel_step + k * pitch, pitch);
+      for (int64_t panel = 0; panel < panels; ++panel) {
+        widen_block(matrix_.from(first + k, panel * pitch), std::min(band, count - k),
+                    std::min(pitch, columns_ - panel * pitch), to + (panel * count + k) * pitch,
+                    pitch);
       }
     }
-    return {to, kOffsets[pitch / kWidestVector - 1].data(), panel_step};
+    const int64_t rest = depth_ - first - count;
+    next = rest > 0 ? upcoming(matrix_.from(first + count, 0), std::min(count, rest), columns_)
+                    : upcoming(matrix_.from(0, columns_), count, std::min(columns_, beyond_));
+    return {to, offsets.data(), in_panels ? count * pitch : kPanelColumns};
   }
 
  private:
   Source matrix_;
+  int64_t depth_;
   int64_t columns_;
+  int64_t beyond_;
 };
-
-/// With few rows or columns, reading the large operand is all the work. It is read along its
-/// rows on the left, and along its columns on the right, without transposing.
-bool is_better_transposed(const Product& p) {
-  if (p.rows <= kWidestVector && p.columns > p.rows) return p.b.column_step != 1;
-  return p.columns < kWidestVector && p.rows > p.columns && p.a.column_step != 1;
-}
 
 }  // namespace
 
@@ -115,11 +118,12 @@ void BlockProduct::compute(RightOperand& right) const {
   const int64_t pitch = round_up(columns, kWidestVector);
   const bool one_load = depth <= held_depth;
   const int64_t band = one_load ? rows : even_part(rows, kWaitingRows, kStripRows);
-  double* widened = scratch.doubles(kStripRows * kStripDepth +
+  double* widened = scratch.doubles(kStripRows * kStripPitch +
                                     (one_load ? std::min(rows, kStripRows) : band) * pitch);
-  double* sums = widened + kStripRows * kStripDepth;
+  double* sums = widened + kStripRows * kStripPitch;
   Strip strip{.left = widened, .columns = columns, .pitch = pitch, .fused = fused};
 
+  int64_t share = 0;  // of the rows of `right.next`, for one strip
   const auto sum_strip = [&](int64_t row, int64_t first, int64_t last, const Panels& panels) {
     const int64_t part =
         last - first > kStripDepth ? even_part(last - first, kStripDepth, 8) : kStripDepth;
@@ -132,16 +136,19 @@ void BlockProduct::compute(RightOperand& right) const {
       k += strip.depth;
       const int64_t next_row = k < last ? row : row + kStripRows;
       const int64_t next = k < last ? k : first;
-      strip.upcoming[0] = strip.upcoming[1] = {};
-      if (next_row < rows) {
+      strip.upcoming = {};
+      if (taps == 1 && left.column_step == 1 && next_row < rows) {
         strip.upcoming[0] =
             upcoming(left.from(next_row, next), std::min(kStripRows, rows - next_row),
                      std::min(part, last - next));
       }
       if (k == depth && result.column_step == 1) {
-        strip.upcoming[1] = {result.from(row, 0).data, strip.rows, runs * run_length * result.width,
-                             result.row_step * result.width};
+        strip.upcoming[1] = upcoming(result.from(row, 0), strip.rows, runs * run_length);
       }
+      strip.upcoming[2] = right.next;
+      strip.upcoming[2].rows = std::min(share, right.next.rows);
+      right.next.rows -= strip.upcoming[2].rows;
+      right.next.data += strip.upcoming[2].rows * right.next.step_bytes;
       multiply_strip(strip);
     } while (k < last);
   };
@@ -151,6 +158,10 @@ void BlockProduct::compute(RightOperand& right) const {
     do {
       const int64_t last = std::min(depth, first + held_depth);
       const Panels panels = right.load(first, last - first);
+      if (right.next.rows > 0) {
+        share = divide_up(right.next.rows,
+                          divide_up(band, kStripRows) * divide_up(last - first, kStripDepth));
+      }
       for (int64_t row = top; row < std::min(rows, top + band); row += kStripRows) {
         strip.rows = std::min(kStripRows, rows - row);
         strip.sums = one_load ? sums : sums + (row - top) * pitch;
@@ -169,7 +180,8 @@ int64_t rows_per_task(int64_t rows, int64_t blocks) {
 }
 
 void multiply(const Product& product, std::span<const BatchAxis> batch) {
-  const bool swap = is_better_transposed(product);
+  // Vectors lie along the rows of the result, so a few columns are better taken as a few rows.
+  const bool swap = product.columns < kWidestVector && product.rows > 2 * kWidestVector;
   const Product p = swap ? Product{product.b.transposed(),
                                    product.a.transposed(),
                                    product.bias.transposed(),
@@ -186,7 +198,10 @@ void multiply(const Product& product, std::span<const BatchAxis> batch) {
   // first-level cache.
   const bool one_strip = p.rows <= kStripRows;
   const int64_t depth = std::max<int64_t>(p.depth, 1);
-  const int64_t most_columns = std::clamp<int64_t>(kHeldDoubles / depth, 216, 432);
+  const int64_t most_columns =
+      one_strip && p.b.column_step != 1
+          ? std::max<int64_t>(kNearDoubles / depth / kPanelColumns, 1) * kPanelColumns
+          : std::clamp<int64_t>(kHeldDoubles / depth, 216, 432);
   int64_t blocks = divide_up(p.columns, most_columns);
   int64_t height = p.rows;
   if (repeats * p.rows * p.columns >= (1 << 16) / depth) {
@@ -194,9 +209,9 @@ void multiply(const Product& product, std::span<const BatchAxis> batch) {
     height = rows_per_task(p.rows, repeats * blocks);
   }
   const int64_t width = round_up(divide_up(p.columns, blocks), kWidestVector);
-  const int64_t held = one_strip && p.b.column_step == 1 ? 4096 : kHeldDoubles;
+  const int64_t held = one_strip ? kNearDoubles : kHeldDoubles;
   const int64_t held_depth =
-      even_part(depth, std::clamp<int64_t>(held / width, 16, kMaxHeldDepth), 8);
+      even_part(depth, std::clamp<int64_t>(held / width, 8, kMaxHeldDepth), 8);
   blocks = divide_up(p.columns, width);
   const int64_t bands = divide_up(p.rows, height);
 
@@ -220,7 +235,8 @@ void multiply(const Product& product, std::span<const BatchAxis> batch) {
                              .run_length = std::min(width, p.columns - column),
                              .bias = p.bias.moved(at.bias).from(row, column),
                              .result = p.result.moved(at.result).from(row, column)};
-    PackedColumns right(p.b.moved(at.b).from(0, column), block.run_length);
+    PackedColumns right(p.b.moved(at.b).from(0, column), p.depth, block.run_length,
+                        p.columns - column - block.run_length);
     block.compute(right);
   };
   parallel_for(repeats * blocks * bands, (height + 8) * width * depth / 16,

@@ -32,7 +32,7 @@ class Scratch {
   std::vector<double> buffer_;
 };
 
-/// Whether any product of the two types is exact in fp64, or else known to be by its caller.
+/// Two floats of at most 32 bits have an exact fp64 product. Integers come here only if they do.
 constexpr bool has_exact_products(DType a, DType b) { return a != DType::f64 && b != DType::f64; }
 
 /// Gives some columns of the right operand as doubles.
@@ -40,6 +40,9 @@ class RightOperand {
  public:
   /// Its rows [first, first + count). Valid until the next call.
   virtual Panels load(int64_t first, int64_t count) = 0;
+
+  /// What the next load will probably read. Strips ask for it a share at a time.
+  Upcoming next;
 
  protected:
   ~RightOperand() = default;

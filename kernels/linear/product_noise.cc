@@ -26,8 +26,9 @@ class ExactSums {
   ExactSums(const Call& call, const Tensor& y, const Noise& target) : type_(target.type) {
     if (target.then_scaled || target.fast_algorithm) return;
     const int bits = -std::ilogb(std::max(target.accumulate, 0x1p-53));
-    double grid = common_grid(call.in[1], bits);
-    if (grid > 0) grid *= common_grid(call.in[0], bits);
+    // Data first: weights that were once float16 would be read to their end.
+    double grid = common_grid(call.in[0], bits);
+    if (grid > 0) grid *= common_grid(call.in[1], bits);
     if (grid > 0 && call.in.size() > 2) grid = std::min(grid, common_grid(call.in[2], bits));
     // Subnormal sums may be flushed.
     if (!(grid >= std::max(smallest_normal(type_), smallest_normal(y.dtype())))) return;
@@ -106,8 +107,8 @@ bool apply_norm_rule(const Call& call, const Tensor& y, const Noise& target, con
     }
     std::array<RunBuffer, 5> buffers;
     widen_block(results.from(0, first), 1, count, buffers[4].data(), 0);
-    const NormRun run{line_of(&norms.a[at.a], inner.a, count, buffers[0]),
-                      line_of(&norms.b[at.b], inner.b, count, buffers[1]),
+    const NormRun run{line_of(&norms.a.as<double>()[at.a], inner.a, count, buffers[0]),
+                      line_of(&norms.b.as<double>()[at.b], inner.b, count, buffers[1]),
                       line_of(&norms.depth[at.depth], inner.depth, count, buffers[2]),
                       line_of(&bias[at.bias * biased], inner.bias * biased, count, buffers[3]),
                       buffers[4].data(),
@@ -194,25 +195,26 @@ void apply_walk(const Call& call, const Tensor& y, const Noise& target, const No
 
 }  // namespace
 
-std::vector<double> sum_row_squares(const Source& matrix, int64_t rows, int64_t columns) {
-  std::vector<double> squares(rows);
+Tensor sum_row_squares(const Source& matrix, int64_t rows, int64_t columns) {
+  Tensor squares = Tensor::allocate(DType::f64, {rows});
   constexpr int64_t kBand = 256;
   parallel_for(divide_up(rows, kBand), kBand * columns / 2, [&](int64_t first, int64_t last) {
     const int64_t top = first * kBand;
-    row_squares(matrix.from(top, 0), std::min(rows, last * kBand) - top, columns, &squares[top]);
+    row_squares(matrix.from(top, 0), std::min(rows, last * kBand) - top, columns,
+                &squares.as_mutable<double>()[top]);
   });
   return squares;
 }
 
-std::vector<double> sum_squares(const Tensor& x, int64_t outer, int64_t count, int64_t inner) {
+Tensor sum_squares(const Tensor& x, int64_t outer, int64_t count, int64_t inner) {
   if (inner == 1) return sum_row_squares(source_of(x, count, 1), outer, count);
   if (count == 1) return sum_row_squares(source_of(x, 1, 1), outer * inner, 1);
   if (outer == 1) return sum_row_squares(source_of(x, 1, inner), inner, count);
-  std::vector<double> squares(outer * inner);
+  Tensor squares = Tensor::allocate(DType::f64, {outer * inner});
   parallel_for(outer, count * inner / 2, [&](int64_t first, int64_t last) {
     for (int64_t i = first; i < last; ++i) {
       row_squares(source_of(x, 1, inner).moved(i * count * inner), inner, count,
-                  squares.data() + i * inner);
+                  squares.as_mutable<double>().data() + i * inner);
     }
   });
   return squares;

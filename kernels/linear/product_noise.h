@@ -25,17 +25,17 @@ struct Norms {
     int64_t depth = 0;
   };
 
-  std::vector<double> a;
-  std::vector<double> b;
+  Tensor a;  // f64
+  Tensor b;
   std::vector<double> depth;
   std::vector<Axis> axes;
   bool two_orders = false;  // the term orders differ, so a walk takes both
 };
 
 /// The sum of the squares of each row.
-std::vector<double> sum_row_squares(const Source& matrix, int64_t rows, int64_t columns);
+Tensor sum_row_squares(const Source& matrix, int64_t rows, int64_t columns);
 /// Sums the squares of `x`, seen as [outer, count, inner], over the middle axis.
-std::vector<double> sum_squares(const Tensor& x, int64_t outer, int64_t count, int64_t inner);
+Tensor sum_squares(const Tensor& x, int64_t outer, int64_t count, int64_t inner);
 
 /// The rule above, with 0 where no sum can round, and raised by a walk if `target` asks for one.
 Tensor product_noise(const Call& call, const Tensor& y, const Noise& target, const Norms& norms,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 
 #include "kernels/parallel.h"
 
@@ -21,12 +22,22 @@ double largest_magnitude(const Tensor& x) {
   return largest;
 }
 
+/// `Tensor::at`, without its calls for the type that walks spend their time on.
+double element(const Tensor& x, int64_t position) {
+  if (x.dtype() != DType::f32) return x.at(position);
+  float value = 0;
+  std::memcpy(&value, x.data() + position * sizeof value, sizeof value);
+  return value;
+}
+
 }  // namespace
 
 Terms terms_of(std::span<const Tensor> in, const Factors& factors) {
   Terms terms{.bias = in.size() > 2 ? in[2].at(factors.bias) : 0};
   terms.products.reserve(factors.pairs.size());
-  for (const auto& [a, b] : factors.pairs) terms.products.push_back(in[0].at(a) * in[1].at(b));
+  for (const auto& [a, b] : factors.pairs) {
+    terms.products.push_back(element(in[0], a) * element(in[1], b));
+  }
   return terms;
 }
 

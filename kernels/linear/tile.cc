@@ -1,6 +1,5 @@
 // The register tile. A lane holds one output element from its first term to its last, so the width
 // of the vectors cannot change a sum.
-#include <algorithm>
 
 #include "kernels/linear/block.h"
 
@@ -18,35 +17,42 @@ constexpr int64_t kTileLanes = hn::MaxLanes(TileTag());
 // Three vectors a row: 24 sums fit in 32 registers, and 12 in 16.
 constexpr int kTileRows = kTileLanes == 8 ? 8 : 4;
 
+constexpr int64_t kCacheLine = 64;
+
 /// Steps through the cache lines of a strip's upcoming memory.
 class Prefetcher {
  public:
-  explicit Prefetcher(const Strip& strip) : rows_{strip.upcoming[0], strip.upcoming[1]} {}
+  explicit Prefetcher(const Strip& strip)
+      : next_(strip.upcoming.data()), end_(next_ + strip.upcoming.size()) {}
 
   HWY_INLINE void step() {
     if (left_ <= 0 && !next_row()) return;
     __builtin_prefetch(line_, 0, 2);
-    line_ += kLine;
-    left_ -= kLine;
+    line_ += kCacheLine;
+    left_ -= kCacheLine;
   }
 
  private:
-  static constexpr int64_t kLine = 64;
-
   HWY_INLINE bool next_row() {
-    Upcoming& rows = rows_[0].rows > 0 ? rows_[0] : rows_[1];
-    if (rows.rows <= 0) return false;
-    line_ = rows.data;
-    left_ = rows.row_bytes + static_cast<int64_t>(reinterpret_cast<uintptr_t>(line_) % kLine);
-    rows.data += rows.step_bytes;
-    --rows.rows;
+    for (; next_ != end_ && row_ >= next_->rows; row_ = 0) ++next_;
+    if (next_ == end_) return false;
+    line_ = next_->data + row_++ * next_->step_bytes;
+    left_ =
+        next_->row_bytes + static_cast<int64_t>(reinterpret_cast<uintptr_t>(line_) % kCacheLine);
     return true;
   }
 
-  Upcoming rows_[2];
+  const Upcoming* next_;
+  const Upcoming* end_;
+  int64_t row_ = 0;
   const std::byte* line_ = nullptr;
   int64_t left_ = 0;
 };
+
+template <bool Fused, class V>
+HWY_INLINE V add_product(V a, V b, V sum) {
+  return Fused ? hn::MulAdd(a, b, sum) : hn::Add(hn::Mul(a, b), sum);
+}
 
 template <int Rows, int Vectors, bool Fused>
 HWY_INLINE void tile(const Strip& strip, const double* left, const double* right, double* to,
@@ -66,19 +72,17 @@ HWY_INLINE void tile(const Strip& strip, const double* left, const double* right
   const int64_t* offsets = strip.right.offsets;
   const int64_t depth = strip.depth;
   for (int64_t k = 0; k < depth; ++k) {
-    if (Rows == kTileRows && k % 2 == 0) prefetcher.step();
+    // A line for every four terms is about what memory can deliver.
+    if (Rows == kTileRows && k % 4 == 0) prefetcher.step();
     const double* row = right + offsets[k];
     hn::Vec<TileTag> b[Vectors];
 #pragma GCC unroll 3
     for (int v = 0; v < Vectors; ++v) b[v] = hn::LoadU(d, row + v * kTileLanes);
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
-      const auto a = hn::Set(d, left[r * kStripDepth + k]);
+      const auto a = hn::Set(d, left[r * kStripPitch + k]);
 #pragma GCC unroll 3
-      for (int v = 0; v < Vectors; ++v) {
-        sums[r][v] =
-            Fused ? hn::MulAdd(a, b[v], sums[r][v]) : hn::Add(hn::Mul(a, b[v]), sums[r][v]);
-      }
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = add_product<Fused>(a, b[v], sums[r][v]);
     }
   }
 #pragma GCC unroll 24
@@ -93,7 +97,7 @@ template <int Rows, bool Fused>
 HWY_NOINLINE void tile_rows(const Strip& strip, int64_t row) {
   Prefetcher prefetcher(strip);
   for (; row + Rows <= strip.rows; row += Rows) {
-    const double* left = strip.left + row * kStripDepth;
+    const double* left = strip.left + row * kStripPitch;
     for (int64_t j = 0; j < strip.columns; j += 3 * kTileLanes) {
       const double* right =
           strip.right.data + j / kPanelColumns * strip.right.panel_step + j % kPanelColumns;
@@ -117,6 +121,34 @@ void multiply_tiles(const Strip& strip) {
   tile_rows<kTileRows, false>(strip, 0);
 }
 
+template <bool Fused>
+void sum_lanes(const LaneSums& lanes) {
+  const TileTag d;
+  constexpr int kVectors = 4;
+  for (int64_t cell = 0; cell < lanes.cells; ++cell) {
+    for (int64_t lane = 0; lane < kChannelLanes; lane += kVectors * kTileLanes) {
+      const double* weights = lanes.weights + lane;
+      const int64_t at = cell * kChannelLanes + lane;
+      hn::Vec<TileTag> sums[kVectors] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+      for (const int64_t offset : lanes.offsets) {
+        const double* data = lanes.data + at + offset * kChannelLanes;
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; ++v) {
+          sums[v] = add_product<Fused>(hn::LoadU(d, weights + v * kTileLanes),
+                                       hn::LoadU(d, data + v * kTileLanes), sums[v]);
+        }
+        weights += kChannelLanes;
+      }
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, lanes.sums + at + v * kTileLanes);
+    }
+  }
+}
+
+void multiply_cells(const LaneSums& lanes) {
+  lanes.fused ? sum_lanes<true>(lanes) : sum_lanes<false>(lanes);
+}
+
 }  // namespace assay::linear::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -125,6 +157,9 @@ namespace assay::linear {
 
 HWY_EXPORT(multiply_tiles);
 void multiply_strip(const Strip& strip) { HWY_DYNAMIC_DISPATCH(multiply_tiles)(strip); }
+
+HWY_EXPORT(multiply_cells);
+void multiply_lanes(const LaneSums& lanes) { HWY_DYNAMIC_DISPATCH(multiply_cells)(lanes); }
 
 }  // namespace assay::linear
 #endif
