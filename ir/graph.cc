@@ -38,6 +38,8 @@ Region slice(const Graph& graph, const ValueIds& outputs, ValueIds inputs,
       region.inputs.push_back(id);
     } else if (value.producer == kNone) {
       (value.type.is_constant() ? region.constants : region.inputs).push_back(id);
+    } else if (value.type.is_constant() && !is_float(value.type.dtype) && !wanted.contains(id)) {
+      region.constants.push_back(id);  // shape arithmetic that the shape rules have already done
     } else if (included.insert(value.producer).second) {
       const ValueIds& operands = graph.nodes[value.producer].inputs;
       pending.insert(pending.end(), operands.begin(), operands.end());
@@ -62,6 +64,12 @@ Region slice(const Graph& graph, const ValueIds& outputs, ValueIds inputs,
   for (const ValueId id : outputs) region.outputs.push_back(slot_of.at(id));
   mark_last_uses(region);
   return region;
+}
+
+void release_outputs(Region& region) {
+  region.outputs.clear();
+  for (Region::Step& step : region.steps) step.last_uses.clear();
+  mark_last_uses(region);
 }
 
 }  // namespace assay

@@ -24,8 +24,10 @@ struct Node {
   OpPtr op;
   ValueIds inputs;
   ValueIds outputs;
-  int place = kNone;         // in `Graph::places`
-  bool then_scaled = false;  // see `Noise`
+  int place = kNone;  // in `Graph::places`
+  // See `Noise`.
+  bool then_scaled = false;
+  bool on_constants = false;
 };
 
 /// Some nodes of a graph, ready to run at a cost that does not depend on the rest of the graph.
@@ -58,5 +60,8 @@ struct Graph {
 /// it is in `inputs` or has no producer.
 Region slice(const Graph& graph, const ValueIds& outputs, ValueIds inputs,
              const std::function<bool(ValueId)>& given = {});
+
+/// Keeps the steps of `region` but drops its outputs, for a run whose observer takes them.
+void release_outputs(Region& region);
 
 }  // namespace assay

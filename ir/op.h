@@ -50,6 +50,8 @@ struct Noise {
   double accumulate = 0x1p-24;  // unit roundoff of partial sums
   /// A constant scales the result next. Compilers fold it into the terms, so no sum is exact.
   bool then_scaled = false;
+  /// The operands come only from constants and shapes, so a compiler computes this as written.
+  bool on_constants = false;
   /// Take the error of sums from their real partial sums, and never less than without.
   bool walk = false;
   /// With `walk`: the only positions that matter. Empty means all of them.
@@ -72,6 +74,8 @@ struct Traits {
   bool step = false;
   /// Runs a subgraph, whose operators bring their own noise.
   bool nested = false;
+  /// The operands do not determine the result: any runtime may give another.
+  bool random = false;
   /// Where a fast transform may replace the direct sum: the result's channel axis.
   int fast_channel_axis = -1;
 };

@@ -1,11 +1,17 @@
 // The rounding error of sums, shared by every operator that has one inside.
 #pragma once
 
+#include <cmath>
 #include <span>
 
 #include "ir/tensor.h"
 
 namespace assay {
+
+/// Sigma of a `sum` of `count` terms in no special order, from the sum of their squares.
+inline double unordered_sigma(double squares, double count, double sum, double u) {
+  return u * std::sqrt(count * (squares / 6 + sum * sum / 9));
+}
 
 /// Sigma of a sum of `terms`, taken in the given order after `start`, with partial sums rounded at
 /// unit roundoff `u`. Rules from norms assume terms in no special order; equal, sorted or periodic

@@ -1,0 +1,59 @@
+// The source graph: a file's own nodes and tensors, on which blame, taps and cuts work. Each node
+// stands for some nodes of the canonical graph, and each tensor for one of its values.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace assay {
+
+struct SourceTensor {
+  std::string name;
+  ValueId value = kNone;
+  int producer = kNone;      // in `Model::nodes`
+  bool is_constant = false;  // no input reaches it
+  Type declared;             // what the file says, if anything
+  /// Of a model input: the file's name for each axis, or an empty string.
+  std::vector<std::string> axis_names;
+};
+
+struct SourceNode {
+  int index = 0;  // its position in the file: "#86"
+  std::string name;
+  std::string op;
+  std::vector<int> inputs;  // in `Model::tensors`, without those that are left out
+  std::vector<int> outputs;
+  /// Why assay cannot compute this node. Empty if it can.
+  std::string unsupported;
+  /// Its results are random draws, which no two runtimes share.
+  bool is_random = false;
+};
+
+struct Model {
+  std::string path;
+  std::string format;  // "onnx"
+  std::vector<SourceTensor> tensors;
+  std::vector<SourceNode> nodes;  // each after those that feed it
+  std::vector<int> inputs;        // in `tensors`, and in the order of `graph.inputs`
+  std::vector<int> outputs;       // likewise; each only once
+  std::unordered_map<std::string, int> tensor_named;
+  Graph graph;
+
+  const Type& type_of(int tensor) const { return graph.values[tensors[tensor].value].type; }
+  /// kNone if there is none.
+  int find_tensor(const std::string& name) const {
+    const auto found = tensor_named.find(name);
+    return found == tensor_named.end() ? kNone : found->second;
+  }
+};
+
+/// "#86 layer.3/ffn/up (MatMul)".
+inline std::string to_string(const SourceNode& node) {
+  return fmt::format("#{}{}{} ({})", node.index, node.name.empty() ? "" : " ", node.name, node.op);
+}
+
+}  // namespace assay
