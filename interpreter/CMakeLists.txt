@@ -1,0 +1,2 @@
+assay_folder(interpreter PUBLIC assay_kernels)
+assay_vectorize(interpreter)

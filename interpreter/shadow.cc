@@ -1,0 +1,101 @@
+#include "interpreter/shadow.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "ir/random.h"
+#include "kernels/blocks.h"
+#include "kernels/elementwise/convert.h"
+#include "kernels/vector_math.h"
+
+namespace assay {
+namespace {
+
+/// y + amplitude·sigma, with a random sign for each element.
+Tensor displaced(const Tensor& y, const Tensor& sigma, double amplitude, uint64_t seed) {
+  std::array<std::array<double, 4>, 16> signs{};
+  for (size_t bits = 0; bits < 16; ++bits) {
+    for (size_t i = 0; i < 4; ++i) signs[bits][i] = (bits >> i & 1) != 0 ? amplitude : -amplitude;
+  }
+  return map_reals(std::array{y, sigma}, y.dtype(), y.dims(), [&](const RealBlocks& blocks) {
+    std::array<double, kBlockSize> factors;
+    for (size_t i = 0; i < blocks.out.size(); i += 64) {
+      uint64_t bits = derive_seed(seed, blocks.first + i);
+      for (size_t k = 0; k < 64; k += 4, bits >>= 4) {
+        std::memcpy(&factors[i + k], &signs[bits & 15], sizeof(signs[0]));
+      }
+    }
+    vm::multiply_add(blocks.in[1], factors, blocks.in[0], blocks.out);
+    for (size_t i = 0; i < blocks.out.size(); ++i) {
+      const double moved = blocks.out[i];
+      const double value = blocks.in[0][i];
+      blocks.out[i] = std::isnan(moved) ? value : moved;  // sigma says nothing about infinities
+    }
+  });
+}
+
+/// `y` with the marked elements as unlike the true ones as its type allows.
+Tensor unsettled(const Tensor& y, const Tensor& marks, uint64_t seed) {
+  Tensor result = y.clone();
+  for (int64_t i = 0; i < y.size(); ++i) {
+    if (marks.as<uint8_t>()[i] == 0) continue;
+    const bool up = (derive_seed(seed, i) & 1) != 0;
+    double other = up ? highest(y.dtype()) : lowest(y.dtype());
+    if (is_float(y.dtype())) other = std::isnan(y.at(i)) ? (up ? 1 : -1) : std::nan("");
+    result.write(i, std::span<const double>(&other, 1));
+  }
+  return result;
+}
+
+}  // namespace
+
+Tensor Shadow::unrounded(const Tensor& x, uint64_t label) const {
+  if (x.is_list() || !is_half(x.dtype())) return x;
+  const double u = unit_roundoff(x.dtype());
+  const Tensor sigma = map_elements(
+      DType::f64, [u](double value) { return u * std::abs(value) / 2; }, x);
+  return displaced(converted(x, DType::f32), sigma, options_.amplitude, derive_seed(~path_, label));
+}
+
+Tensors Shadow::evaluate(const Graph& graph, int index, Tensors& operands) {
+  const Node& node = graph.nodes[index];
+  const Traits traits = node.op->traits();
+  const auto is_list = [&](ValueId id) { return graph.values[id].type.is_list(); };
+  const bool needs_declared_types = traits.nested || node.op->as<Bitcast>() != nullptr ||
+                                    std::any_of(node.inputs.begin(), node.inputs.end(), is_list) ||
+                                    std::any_of(node.outputs.begin(), node.outputs.end(), is_list);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const DType declared = graph.values[node.inputs[i]].type.dtype;
+    if (!is_half(declared) || operands[i].is_list()) continue;
+    operands[i] = converted(operands[i], needs_declared_types ? declared : DType::f32);
+  }
+  Types out = result_types(graph, node, operands);
+  for (Type& type : out) {
+    if (is_half(type.dtype) && !needs_declared_types) type.dtype = DType::f32;
+  }
+
+  const Call call{operands, out, this};
+  const uint64_t seed = derive_seed(path_, index);
+  const uint64_t outer_path = std::exchange(path_, seed);
+  Tensors results = node.op->eval(call);
+  path_ = outer_path;
+  if (results.empty() || results[0].size() == 0) return results;
+
+  Tensor& y = results[0];
+  const Tensor marks = node.op->undefined(call, y);
+  if (is_float(y.dtype())) {
+    Noise target = options_.precision.noise_for(graph, node);
+    target.walk = options_.careful;
+    const bool is_direct =
+        options_.direct != nullptr && path_ == options_.seed && (*options_.direct)[index];
+    target.fast_algorithm = options_.careful && traits.fast_channel_axis >= 0 && !is_direct;
+    if (const Tensor sigma = node.op->noise(call, y, target)) {
+      y = displaced(y, sigma, options_.amplitude, seed);
+    }
+  }
+  if (marks) y = unsettled(y, marks, seed);
+  return results;
+}
+
+}  // namespace assay

@@ -1,0 +1,39 @@
+// A shadow is the reference run with ±sigma added at every operator. How far shadows stray from
+// the true values shows how far honest rounding can, through any correlation or amplification.
+#pragma once
+
+#include "interpreter/interpreter.h"
+#include "interpreter/precision.h"
+
+namespace assay {
+
+struct ShadowOptions {
+  Precision precision;
+  /// Fixes each element's sign. A node in a loop keeps its signs from trip to trip, since constant
+  /// input repeats its rounding.
+  uint64_t seed = 0;
+  /// In sigmas. Negating it mirrors the shadow.
+  double amplitude = 1;
+  /// Also allows for sums in an unlucky order, and for fast convolution.
+  bool careful = false;
+  /// By node of the outermost graph: convolutions that were seen to use the direct sum.
+  const std::vector<bool>* direct = nullptr;
+};
+
+/// Half-precision values are held as float32, since a backend may compute wider than declared. An
+/// undefined element becomes something far from the true one.
+class Shadow final : public Interpreter {
+ public:
+  explicit Shadow(const ShadowOptions& options) : options_(options), path_(options.seed) {}
+
+  /// `x` within half an ulp of its half-precision type, as it may have been before it was stored.
+  Tensor unrounded(const Tensor& x, uint64_t label) const;
+
+ private:
+  Tensors evaluate(const Graph& graph, int index, Tensors& operands) override;
+
+  ShadowOptions options_;
+  uint64_t path_;  // identifies the subgraph being run
+};
+
+}  // namespace assay
