@@ -1,0 +1,1 @@
+assay_folder(loader PUBLIC assay_lower)

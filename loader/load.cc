@@ -1,0 +1,33 @@
+#include "loader/load.h"
+
+#include "loader/onnx/load.h"
+
+namespace assay {
+namespace {
+
+/// Names what a file is if it is clearly not a model, which says more than a parser's complaint.
+void refuse_other_files(std::string_view content) {
+  require(!content.empty(), "the file is empty");
+  require(!content.starts_with("version https://git-lfs"),
+          "this is a Git LFS pointer, not the model: run `git lfs pull`");
+  require(!content.starts_with("PK\x03\x04"), "this is a zip archive, not a model");
+  require(!content.starts_with("\x1f\x8b"), "this is a gzip archive: unpack the model first");
+  require(!content.starts_with("\x89HDF"), "this is an HDF5 file, not a model");
+  require(!content.starts_with("<"), "this is a web page or XML, not a model");
+  const std::string_view identifier = content.size() >= 8 ? content.substr(4, 4) : "";
+  if (identifier == "TFL3" || identifier == "CIR0" || identifier == "ORTM") {
+    unsupported("this is a flatbuffer model ({}), and assay reads only ONNX", identifier);
+  }
+}
+
+}  // namespace
+
+LoadedModel load_model(const std::string& path, const LoadOptions& options) {
+  return at_place(path, [&] {
+    const Bytes file = Bytes::map_file(path);
+    refuse_other_files(file.view);
+    return onnx::load(file, path, options);
+  });
+}
+
+}  // namespace assay

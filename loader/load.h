@@ -1,0 +1,34 @@
+// Opens a model file of any format that assay reads.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "ir/model.h"
+
+namespace assay {
+
+struct LoadOptions {
+  /// The tensors to compute, in place of the file's own outputs.
+  std::vector<std::string> outputs;
+  /// Tensors that the caller has values for. One that is inside the graph cuts it there, and
+  /// becomes an input. Other names are ignored.
+  std::vector<std::pair<std::string, Type>> fed;
+  /// For a model that only a backend will run: every node is left opaque.
+  bool structure_only = false;
+};
+
+struct LoadedModel : Model {
+  /// The file for a backend, with its cuts, and with `taps` (in `tensors`) as further outputs.
+  std::function<Program(const std::vector<int>& taps)> program;
+  /// The file's names that the cuts left out. A value given for one is not needed, but no mistake.
+  std::unordered_set<std::string> cut_away;
+};
+
+/// The format is recognised by content. Errors name the file. An operator that assay does not know
+/// is no error here: see `SourceNode::unsupported`.
+LoadedModel load_model(const std::string& path, const LoadOptions& options = {});
+
+}  // namespace assay

@@ -1,0 +1,78 @@
+#include "loader/onnx/scope.h"
+
+#include "loader/onnx/rules.h"
+
+namespace assay::onnx {
+namespace {
+
+std::string place_of(const NodeProto& node, const Opsets& opsets) {
+  return fmt::format("node #{}{} ({}, opset {})", node.index,
+                     node.name.empty() ? "" : " \"" + node.name + "\"", qualified_op(node),
+                     opset_of(node, opsets));
+}
+
+Rule rule_for(const NodePtr& proto, const OpsetsPtr& opsets) {
+  return [proto, opsets](Builder& builder, const Exprs& operands, Promises& promises) {
+    OnnxNode node(*proto, opsets, builder, operands, promises);
+    Exprs results = find_rule(qualified_op(*proto), node.opset())(node);
+    node.require_all_read();
+    return results;
+  };
+}
+
+}  // namespace
+
+int opset_of(const NodeProto& node, const Opsets& opsets) {
+  const auto found = opsets.find(node.domain);
+  return found == opsets.end() ? 0 : found->second;
+}
+
+std::string qualified_op(const NodeProto& node) {
+  return node.domain.empty() ? node.op : node.domain + "." + node.op;
+}
+
+Scope::Scope(Builder& builder, OpsetsPtr opsets, const GraphProto& graph)
+    : builder_(builder), opsets_(std::move(opsets)) {
+  for (const auto* list : {&graph.outputs, &graph.value_info}) {
+    for (const ValueInfo& info : *list) {
+      if (info.type.dtype != DType::unknown) declared_.emplace(info.name, &info.type);
+    }
+  }
+}
+
+Expr Scope::find(const std::string& name) const {
+  const auto found = values_.find(name);
+  require(found != values_.end(), "nothing defines the tensor \"{}\"", name);
+  return found->second;
+}
+
+Type Scope::declared(const std::string& name) const {
+  const auto found = declared_.find(name);
+  return found == declared_.end() ? Type() : *found->second;
+}
+
+std::string Scope::lower(const NodePtr& node, bool leave_opaque) {
+  const std::string place = place_of(*node, *opsets_);
+  builder_.enter(place);
+  return at_place(place, [&] {
+    Exprs operands;
+    for (const std::string& name : node->inputs) {
+      operands.push_back(name.empty() ? Expr() : find(name));
+    }
+    for (const std::string& name : node->captured) operands.push_back(find(name));
+    Types results;
+    for (const std::string& name : node->outputs) results.push_back(declared(name));
+    for (size_t i = results.size(); i-- > 0 && node->outputs[i].empty();) results.pop_back();
+
+    const bool is_known = !leave_opaque && has_rule(qualified_op(*node));
+    const Lowered lowered = is_known
+                                ? apply_rule(builder_, rule_for(node, opsets_), operands, results)
+                                : make_opaque(builder_, "unknown operator", operands, results);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (!node->outputs[i].empty()) define(node->outputs[i], lowered.results[i]);
+    }
+    return lowered.unsupported;
+  });
+}
+
+}  // namespace assay::onnx

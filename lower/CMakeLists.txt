@@ -1,0 +1,1 @@
+assay_folder(lower PUBLIC assay_kernels)

@@ -1,0 +1,30 @@
+#include "lower/linear.h"
+
+#include "kernels/linear/matmul.h"
+
+namespace assay {
+namespace {
+
+Expr emit_product(const MatMul& op, Expr a, Expr b, Expr bias) {
+  return a.builder().emit(op, bias ? Exprs{a, b, bias} : Exprs{a, b});
+}
+
+}  // namespace
+
+Expr matmul(Expr a, Expr b, Expr bias) {
+  require(a.rank() > 0 && b.rank() > 0, "cannot multiply {} by {}: one is a scalar", a.type(),
+          b.type());
+  if (a.rank() > 1 && b.rank() > 1) return emit_product({}, a, b, bias);
+  Dims added;
+  if (a.rank() == 1) added.push_back(-2);
+  if (b.rank() == 1) added.push_back(-1);
+  const Expr y = emit_product({}, a.rank() == 1 ? unsqueeze(a, {0}) : a,
+                              b.rank() == 1 ? unsqueeze(b, {1}) : b, {});
+  return bias ? squeeze(y, added) + bias : squeeze(y, added);
+}
+
+Expr dense(Expr x, Expr weights, Expr bias) {
+  return emit_product({.transpose_b = true}, x, weights, bias);
+}
+
+}  // namespace assay

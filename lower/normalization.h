@@ -1,0 +1,20 @@
+// The normalizations that formats share.
+#pragma once
+
+#include "lower/expr.h"
+
+namespace assay {
+
+/// x·gain + bias. Either may be empty.
+Expr affine(Expr x, Expr gain, Expr bias);
+
+/// Zero mean and unit variance along `axes`; without `centre`, only a unit root mean square.
+Expr normalize(Expr x, const Dims& axes, double epsilon, bool centre = true);
+
+/// With given statistics. All operands broadcast against `x`.
+Expr batch_normalize(Expr x, Expr gain, Expr bias, Expr mean, Expr variance, double epsilon);
+
+/// The mean of the squared distances from `mean`, with `axes` kept.
+Expr variance_about(Expr x, Expr mean, const Dims& axes);
+
+}  // namespace assay
