@@ -1,0 +1,2 @@
+assay_folder(compare PUBLIC assay_interpreter)
+assay_vectorize(compare)

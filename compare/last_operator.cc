@@ -1,0 +1,142 @@
+#include "compare/last_operator.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/blocks.h"
+
+namespace assay {
+namespace {
+
+// Winograd F(4,3) and F(6,3) in float32 reach 79 on this scale, with a root mean square of 2.2.
+// Weights rounded to float16 reach at least 570, with a root mean square of 110.
+constexpr double kFastWorst = 128;
+constexpr double kFastOverall = 4;
+constexpr double kFastInChannel = 8;
+
+constexpr size_t kFirstWalks = 64;
+
+bool shares_buffer(const Tensor& a, const Tensor& b) {
+  return a && !a.is_list() && a.data() == b.data() && a.size() == b.size() &&
+         a.dtype() == b.dtype();
+}
+
+}  // namespace
+
+Tensors LastOperator::evaluate(const Graph& graph, int index, Tensors& operands) {
+  const Node& node = graph.nodes[index];
+  const Traits traits = node.op->traits();
+  Types out = result_types(graph, node, operands);
+  ++depth_;
+  Tensors results = node.op->eval({operands, out, this});
+  --depth_;
+  if (results.empty() ||
+      (!operands.empty() && shares_buffer(results[0], operands[0]) && !traits.nested)) {
+    return results;
+  }
+  ++steps_;
+  if (traits.arithmetic && traits.moved_operands == 0) ++arithmetic_;
+  saw_random_ = saw_random_ || traits.random;
+  saw_step_ = saw_step_ ||
+              (traits.step && std::any_of(operands.begin(), operands.end(),
+                                          [](const Tensor& x) { return is_float(x.dtype()); }));
+  if (depth_ == 0) {
+    graph_ = &graph;
+    index_ = index;
+    operands_ = operands;
+    types_ = std::move(out);
+    result_ = results[0];
+  }
+  return results;
+}
+
+bool LastOperator::made(const Tensor& truth) const {
+  return truth.size() > 0 && shares_buffer(result_, truth);
+}
+
+bool LastOperator::is_complete_for(const Tensor& truth) const {
+  const auto is_half_tensor = [](const Tensor& x) { return is_half(x.dtype()); };
+  return steps_ == 1 && made(truth) &&
+         std::none_of(operands_.begin(), operands_.end(), is_half_tensor);
+}
+
+Tensor LastOperator::sigma(const Noise& target) const {
+  return graph_->nodes[index_].op->noise({operands_, types_}, result_, target);
+}
+
+LastOperator::Verdict LastOperator::judge(const Tensor& truth, const Tensor& got,
+                                          const Criteria& criteria) const {
+  Envelope envelope{.is_rounded = saw_arithmetic()};
+  if (!made(truth) || !describe_mismatch(truth, got).empty()) {
+    return {score(truth, got, envelope, criteria)};
+  }
+  const Node& node = graph_->nodes[index_];
+  envelope.open = node.op->undefined({operands_, types_}, result_);
+  if (!is_float(truth.dtype()) || criteria.tolerance)
+    return {score(truth, got, envelope, criteria)};
+
+  Noise target = criteria.precision.noise_for(*graph_, node);
+  envelope.sigma = sigma(target);
+  Verdict verdict{score(truth, got, envelope, criteria)};
+
+  // A real fault shows in the first few walks, and then the rest need none.
+  const std::vector<int64_t> flagged = verdict.score.wrong;
+  std::vector<int64_t> sample{verdict.score.worst_at};
+  for (size_t i = 0; i < flagged.size(); i += flagged.size() / kFirstWalks + 1) {
+    if (flagged[i] != sample[0]) sample.push_back(flagged[i]);
+  }
+  std::sort(sample.begin(), sample.end());
+  target.walk = true;
+  for (const std::vector<int64_t>* elements : {&std::as_const(sample), &flagged}) {
+    if (verdict.score.agrees() || !envelope.sigma) break;
+    target.elements = *elements;
+    envelope.sigma = sigma(target);
+    verdict.score = score(truth, got, envelope, criteria);
+    const std::vector<int64_t>& left = verdict.score.wrong;
+    if (std::any_of(sample.begin(), sample.end(),
+                    [&](int64_t at) { return std::binary_search(left.begin(), left.end(), at); })) {
+      break;
+    }
+  }
+
+  if (node.op->traits().fast_channel_axis < 0) return verdict;
+  if (verdict.score.agrees()) return {verdict.score, false, index_};
+  target.walk = false;
+  target.elements = {};
+  const std::optional<Score> fast =
+      as_fast_algorithm(got.reshaped(result_.dims()), target, criteria);
+  return fast ? Verdict{*fast, true} : verdict;
+}
+
+std::optional<Score> LastOperator::as_fast_algorithm(const Tensor& got, Noise target,
+                                                     const Criteria& criteria) const {
+  target.fast_algorithm = true;
+  target.then_scaled = true;  // the transforms scale the terms, so no sum is exact
+  const Tensor scale = sigma(target);
+  if (!scale) return std::nullopt;
+  const Tensor widest = map_elements(
+      DType::f64, [](double s) { return s * kFastWorst / kScoreLimit; }, scale);
+  const Score result = score(result_, got, {widest}, criteria);
+  if (!result.agrees()) return std::nullopt;
+
+  const int axis = graph_->nodes[index_].op->traits().fast_channel_axis;
+  const int64_t inner = product(result_.dims(), axis + 1);
+  std::vector<double> squares(result_.dim(axis));
+  all_blocks(std::array{result_, got, scale}, result_.dims(), [&](const RealBlocks& blocks) {
+    for (size_t i = 0; i < blocks.out.size(); ++i) {
+      const double z = (blocks.in[1][i] - blocks.in[0][i]) / blocks.in[2][i];
+      if (std::isfinite(z)) squares[(blocks.first + i) / inner % squares.size()] += z * z;
+    }
+    return true;
+  });
+  const auto count = static_cast<double>(result_.size());
+  double total = 0;
+  for (const double sum : squares) {
+    if (std::sqrt(sum * static_cast<double>(squares.size()) / count) > kFastInChannel) return {};
+    total += sum;
+  }
+  if (std::sqrt(total / count) > kFastOverall) return std::nullopt;
+  return result;
+}
+
+}  // namespace assay

@@ -1,0 +1,51 @@
+// The cheap way to judge a region: by the noise rule of the operator that made its result.
+//
+// That noise is a lower bound on the region's, and all of it if nothing else there rounds.
+#pragma once
+
+#include <optional>
+
+#include "compare/score.h"
+#include "interpreter/interpreter.h"
+
+namespace assay {
+
+/// Runs a region, and keeps what it takes to ask its last operator for its noise.
+class LastOperator final : public Interpreter {
+ public:
+  struct Verdict {
+    Score score;
+    bool is_fast = false;  // it agrees only as a fast convolution
+    int direct = kNone;    // the canonical node of a convolution that agrees without that
+  };
+
+  /// Before saying wrong, it walks the sums of the wrong elements and allows for a fast algorithm.
+  Verdict judge(const Tensor& truth, const Tensor& got, const Criteria& criteria) const;
+
+  /// Whether `judge` knows all the noise of `truth`, so that shadows would add nothing.
+  bool is_complete_for(const Tensor& truth) const;
+  bool saw_arithmetic() const { return arithmetic_ > 0; }
+  bool saw_step() const { return saw_step_; }
+  bool saw_random() const { return saw_random_; }
+
+ private:
+  Tensors evaluate(const Graph& graph, int index, Tensors& operands) override;
+  bool made(const Tensor& truth) const;
+  Tensor sigma(const Noise& target) const;
+  std::optional<Score> as_fast_algorithm(const Tensor& got, Noise target,
+                                         const Criteria& criteria) const;
+
+  int depth_ = 0;
+  int steps_ = 0;  // that did more than rename a buffer
+  int arithmetic_ = 0;
+  bool saw_step_ = false;
+  bool saw_random_ = false;
+
+  const Graph* graph_ = nullptr;
+  int index_ = kNone;
+  Tensors operands_;
+  Types types_;
+  Tensor result_;
+};
+
+}  // namespace assay

@@ -1,0 +1,228 @@
+#include "compare/node_check.h"
+
+#include <algorithm>
+
+namespace assay {
+namespace {
+
+// A fused kernel computes from its own inputs, while its tapped parts are computed apart. A layer
+// norm written out takes nine nodes.
+constexpr int kUpstreamDepths[] = {2, 8};
+constexpr int kDeepest = 8;
+constexpr size_t kFaultsWithTensors = 8;
+
+}  // namespace
+
+size_t fingerprint(const Tensor& tensor) {
+  return std::hash<std::string_view>()(flattened(tensor).bytes().view);
+}
+
+struct NodeCheck::Attempt {
+  RegionJudge::Verdict verdict;
+  Tensors truth;
+  ValueIds given;
+  bool has_step;
+
+  bool agrees() const { return all_agree(verdict.scores); }
+};
+
+NodeCheck::NodeCheck(const Model& model, std::vector<int> taps, const Criteria& criteria,
+                     std::vector<bool>& direct)
+    : model_(model), taps_(std::move(taps)), criteria_(criteria), direct_(direct) {
+  // reach[t][k]: the last tap that lies within k + 1 tapped nodes downstream of tensor t.
+  std::vector<int> position_of(model.tensors.size(), kNone);
+  for (int i = 0; i < std::ssize(taps_); ++i) position_of[taps_[i]] = i;
+  std::vector<std::array<int, kDeepest>> reach(model.tensors.size());
+  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
+    for (const int result : node->outputs) {
+      const bool is_tapped = position_of[result] != kNone;
+      for (const int operand : node->inputs) {
+        for (int k = 0; k < kDeepest; ++k) {
+          const int beyond = !is_tapped ? reach[result][k] : (k > 0 ? reach[result][k - 1] : 0);
+          reach[operand][k] = std::max({reach[operand][k], position_of[result], beyond});
+        }
+      }
+    }
+  }
+  expiring_.resize(taps_.size());
+  for (const int tap : taps_)
+    expiring_[std::max(reach[tap].back(), position_of[tap])].push_back(tap);
+}
+
+void NodeCheck::begin(const Tensors& inputs) {
+  held_.clear();
+  for (auto* marks : {&barriers_, &replaced_, &confirmed_, &contradicted_}) marks->clear();
+  findings_ = {};
+  for (size_t i = 0; i < inputs.size(); ++i) held_[model_.graph.inputs[i]] = inputs[i];
+}
+
+void NodeCheck::receive(size_t position, Tensor tensor) {
+  const int node = model_.tensors[taps_[position]].producer;
+  if (tensor) {
+    pending_.push_back(taps_[position]);
+    pending_values_.push_back(std::move(tensor));
+  }
+  const auto belongs_to_node = [&](size_t i) { return model_.tensors[taps_[i]].producer == node; };
+  if (position + 1 < taps_.size() && belongs_to_node(position + 1)) return;
+  if (!pending_.empty())
+    judge(node, std::exchange(pending_, {}), std::exchange(pending_values_, {}));
+  for (size_t i = position + 1; i-- > 0 && belongs_to_node(i);) {
+    for (const int tap : expiring_[i]) held_.erase(model_.tensors[tap].value);
+  }
+}
+
+std::optional<NodeCheck::Attempt> NodeCheck::attempt(
+    const std::vector<int>& results, const Tensors& got,
+    const std::unordered_set<int>& reopened) const {
+  ValueIds wanted;
+  for (const int result : results) wanted.push_back(model_.tensors[result].value);
+  Region region = slice(model_.graph, wanted, {},
+                        [&](ValueId id) { return held_.contains(id) && !reopened.contains(id); });
+  Tensors inputs;
+  for (const ValueId id : region.inputs) inputs.push_back(held_.at(id));
+  try {
+    RegionJudge judge(model_.graph, std::move(region), std::move(inputs), criteria_, &direct_);
+    if (judge.run().saw_random()) return std::nullopt;
+    return Attempt{judge.judge(got), judge.truth(), judge.region().inputs, judge.run().saw_step()};
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error&) {
+    return std::nullopt;  // an opaque node, or a tap that is no legal operand
+  }
+}
+
+/// The held values between `node` and the taps that lie `depth` tapped nodes above it.
+std::unordered_set<int> NodeCheck::upstream_of(int node, int depth) const {
+  std::unordered_set<ValueId> reopened;
+  std::unordered_set<int> seen{node};
+  std::vector<int> level{node};
+  for (; depth > 1; --depth) {
+    std::vector<int> next;
+    for (size_t i = 0; i < level.size(); ++i) {
+      for (const int operand : model_.nodes[level[i]].inputs) {
+        const SourceTensor& tensor = model_.tensors[operand];
+        if (tensor.producer == kNone || barriers_.contains(tensor.producer)) continue;
+        const bool is_held = held_.contains(tensor.value);
+        if (is_held) reopened.insert(tensor.value);
+        if (seen.insert(tensor.producer).second)
+          (is_held ? next : level).push_back(tensor.producer);
+      }
+    }
+    level = std::move(next);
+  }
+  return reopened;
+}
+
+void NodeCheck::judge(int node, const std::vector<int>& results, const Tensors& got) {
+  const std::optional<Attempt> first = attempt(results, got, {});
+  std::optional<Attempt> later;
+  size_t tried = 0;
+  for (const int depth : kUpstreamDepths) {
+    if ((first && first->agrees()) || (later && later->agrees())) break;
+    const std::unordered_set<ValueId> reopened = upstream_of(node, depth);
+    if (reopened.size() == std::exchange(tried, reopened.size())) continue;
+    later = attempt(results, got, reopened);
+    if (!later || !later->agrees()) continue;
+    findings_.fused.push_back(node);
+    contradicted_.insert(reopened.begin(), reopened.end());
+    record_agreement(node, *later);
+  }
+  for (size_t i = 0; i < results.size(); ++i) held_[model_.tensors[results[i]].value] = got[i];
+  // Flips at a step would make an envelope so wide that it hid faults.
+  if (!first || first->has_step) barriers_.insert(node);
+  for (size_t i = 0; first && first->has_step && i < results.size(); ++i) {
+    findings_.steps.emplace_back(results[i], fingerprint(got[i]));
+  }
+  if (later && later->agrees()) return;
+
+  if (!first) return findings_.unjudged.push_back(node);
+  if (!first->agrees()) return record_fault(node, results, got, *first);
+  record_agreement(node, *first);
+  // A consumer that reads only sizes says nothing about the values of a tap.
+  if (!is_float(got[0].dtype()) && !first->has_step) return;
+  for (const ValueId id : first->given) {
+    (replaced_.contains(id) ? contradicted_ : confirmed_).insert(id);
+  }
+}
+
+void NodeCheck::record_agreement(int node, const Attempt& agreed) {
+  bool is_checked = false;
+  bool has_open = false;
+  for (const Score& one : agreed.verdict.scores) {
+    is_checked = is_checked || one.checked > 0;
+    has_open = has_open || one.left_out > 0;
+    findings_.worst = std::max(findings_.worst, one.worst);
+    if (one.resolution > findings_.resolution) {
+      findings_.resolution = one.resolution;
+      findings_.coarsest = node;
+    }
+  }
+  if (is_checked) ++findings_.checked;
+  if (has_open) findings_.undefined.push_back(node);
+  if (agreed.verdict.is_fast) findings_.fast.push_back(node);
+  if (agreed.verdict.direct != kNone) direct_[agreed.verdict.direct] = true;
+}
+
+void NodeCheck::record_fault(int node, const std::vector<int>& results, const Tensors& got,
+                             const Attempt& first) {
+  const std::vector<Score>& scores = first.verdict.scores;
+  size_t worst = 0;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const auto badness = [&](size_t k) {
+      return std::pair(!scores[k].mismatch.empty(), scores[k].worst);
+    };
+    if (badness(i) > badness(worst)) worst = i;
+    if (scores[i].mismatch.empty()) continue;
+    const ValueId id = model_.tensors[results[i]].value;
+    held_[id] = first.truth[i];
+    replaced_.insert(id);
+  }
+  // Its real operand had another shape, so this fault is inherited.
+  if (std::any_of(first.given.begin(), first.given.end(),
+                  [&](ValueId id) { return replaced_.contains(id); })) {
+    return findings_.unjudged.push_back(node);
+  }
+
+  WrongNode fault{node,           results,       findings_.checked,
+                  results[worst], scores[worst], std::ssize(scores[worst].wrong)};
+  std::unordered_set<int> seen;
+  for (std::vector<int> pending{node}; !pending.empty();) {
+    const SourceNode& current = model_.nodes[pending.back()];
+    pending.pop_back();
+    for (const int operand : current.inputs) {
+      const SourceTensor& tensor = model_.tensors[operand];
+      if (tensor.producer == kNone || held_.contains(tensor.value) ||
+          model_.nodes[tensor.producer].inputs.empty() || !seen.insert(operand).second) {
+        continue;
+      }
+      fault.tensors.push_back(operand);
+      pending.push_back(tensor.producer);
+    }
+  }
+  std::sort(fault.tensors.begin(), fault.tensors.end());
+  if (findings_.wrong.size() < kFaultsWithTensors) {
+    fault.truth = first.truth[worst];
+    fault.got = got[worst];
+  } else {
+    fault.score.wrong.resize(std::min<size_t>(fault.score.wrong.size(), 1));
+    fault.score.wrong.shrink_to_fit();
+  }
+  findings_.wrong.push_back(std::move(fault));
+}
+
+NodeFindings NodeCheck::finish() {
+  // Trust no tap that its consumers contradict: a runtime may fill it with garbage, and an
+  // optimizer may give its name to another tensor.
+  std::erase_if(findings_.wrong, [&](const WrongNode& fault) {
+    const ValueId id = model_.tensors[fault.tensor].value;
+    const bool is_disowned = contradicted_.contains(id) && !confirmed_.contains(id) &&
+                             std::find(model_.outputs.begin(), model_.outputs.end(),
+                                       fault.tensor) == model_.outputs.end();
+    if (is_disowned) findings_.disowned.push_back(fault.node);
+    return is_disowned;
+  });
+  held_.clear();
+  return std::move(findings_);
+}
+
+}  // namespace assay

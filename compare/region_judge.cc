@@ -1,0 +1,141 @@
+#include "compare/region_judge.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "interpreter/shadow.h"
+
+namespace assay {
+namespace {
+
+struct Round {
+  int shadows;
+  int probe_pairs;
+  bool careful;
+};
+
+// Three shadows call up to 9% of honest scalar results wrong, and 32 call none of 240,000. The
+// first rounds leave out the noise that is dear to find, so careful rounds start afresh.
+constexpr Round kRounds[] = {{1, 0, false}, {1, 0, false}, {1, 0, false}, {3, 1, true},
+                             {5, 0, true},  {8, 1, true},  {16, 2, true}};
+constexpr size_t kFirstLookRounds = 3;
+
+// A probe and its mirror image reach both sides of any kink or step within this many sigmas.
+constexpr double kProbeAmplitude = 6;
+
+// Five careful samples understate a spread eight times over in about one element of 4,000, so this
+// many elements that far out cannot be chance. A step can still surprise: one flip moves them all.
+constexpr int64_t kFarOutBeyondChance = 16;
+
+}  // namespace
+
+bool all_agree(const std::vector<Score>& scores) {
+  return std::all_of(scores.begin(), scores.end(), [](const Score& one) { return one.agrees(); });
+}
+
+RegionJudge::RegionJudge(const Graph& graph, Region region, Tensors inputs,
+                         const Criteria& criteria, const std::vector<bool>* direct)
+    : graph_(graph),
+      region_(std::move(region)),
+      inputs_(std::move(inputs)),
+      criteria_(criteria),
+      direct_(direct),
+      truth_(run_.run(graph_, region_, inputs_)) {}
+
+void RegionJudge::add_shadow(uint64_t seed, double amplitude, bool careful) {
+  Shadow shadow({criteria_.precision, seed, amplitude, careful, direct_});
+  Tensors inputs = inputs_;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool is_tap = graph_.values[region_.inputs[i]].producer != kNone;
+    if (is_tap) inputs[i] = shadow.unrounded(inputs[i], i);
+  }
+  try {
+    const Tensors results = shadow.run(graph_, region_, std::move(inputs));
+    for (size_t i = 0; i < results.size(); ++i)
+      spreads_[i].add(results[i], std::abs(amplitude) > 1);
+  } catch (const Error&) {
+    // Noise changed a size or an index into something that cannot run: this shadow says nothing.
+  }
+}
+
+bool RegionJudge::sharpen() {
+  if (rounds_ == std::size(kRounds) || criteria_.tolerance) return false;
+  if (rounds_ == 0 || rounds_ == kFirstLookRounds) {
+    spreads_ = std::vector<Spread>(truth_.begin(), truth_.end());
+  }
+  const Round& round = kRounds[rounds_++];
+  for (int i = 0; i < round.shadows; ++i) add_shadow(++seeds_, 1, round.careful);
+  for (int i = 0; i < round.probe_pairs; ++i) {
+    add_shadow(++seeds_, kProbeAmplitude, round.careful);
+    add_shadow(seeds_, -kProbeAmplitude, round.careful);
+  }
+  return true;
+}
+
+std::vector<Score> RegionJudge::scores(const Tensors& centres, const Tensors& got) const {
+  std::vector<Score> result;
+  for (size_t i = 0; i < got.size(); ++i) {
+    Envelope envelope;
+    if (!spreads_.empty() && describe_mismatch(truth_[i], centres[i]).empty()) {
+      envelope = spreads_[i].envelope();
+    }
+    envelope.is_rounded = run_.saw_arithmetic();
+    result.push_back(score(centres[i], got[i], envelope, criteria_));
+  }
+  return result;
+}
+
+bool RegionJudge::is_settled(const std::vector<Score>& scores) const {
+  const bool has_careful_shadows = rounds_ > kFirstLookRounds && !run_.saw_step();
+  return std::all_of(scores.begin(), scores.end(), [&](const Score& one) {
+    return one.wrong.empty() || (has_careful_shadows && one.far_out >= kFarOutBeyondChance &&
+                                 one.far_out * 64 >= std::ssize(one.wrong));
+  });
+}
+
+std::vector<Score> RegionJudge::judge_by_shadows(const Tensors& got, Effort effort) {
+  if (rounds_ == 0) sharpen();
+  for (;;) {
+    std::vector<Score> result = scores(truth_, got);
+    // Further plain shadows help only where the first was unlucky, which is in few elements.
+    const auto is_close = [](const Score& one) {
+      return one.wrong.size() <= 8 || one.far_out * 2 < std::ssize(one.wrong);
+    };
+    if (rounds_ < kFirstLookRounds && !std::all_of(result.begin(), result.end(), is_close)) {
+      rounds_ = kFirstLookRounds;
+    }
+    const bool is_spent = effort == Effort::first_look && rounds_ >= kFirstLookRounds;
+    if (is_settled(result) || is_spent || !sharpen()) return result;
+  }
+}
+
+RegionJudge::Verdict RegionJudge::judge(const Tensors& got) {
+  Verdict verdict;
+  bool needs_shadows = false;
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (identical(truth_[i], got[i])) {
+      // Unless all of it is NaN, which the first element nearly always settles.
+      const bool is_number = truth_[i].size() > 0 && !std::isnan(truth_[i].at(0));
+      verdict.scores.push_back(is_number ? Score{.checked = truth_[i].size()}
+                                         : score(truth_[i], got[i], {}, criteria_));
+      continue;
+    }
+    LastOperator::Verdict own = run_.judge(truth_[i], got[i], criteria_);
+    verdict.is_fast = verdict.is_fast || own.is_fast;
+    verdict.direct = std::max(verdict.direct, own.direct);
+    needs_shadows = needs_shadows || (!own.score.wrong.empty() && !run_.is_complete_for(truth_[i]));
+    verdict.scores.push_back(std::move(own.score));
+  }
+  if (!needs_shadows) return verdict;
+  Tensors doubtful = got;
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (verdict.scores[i].agrees()) doubtful[i] = truth_[i];
+  }
+  std::vector<Score> by_shadows = judge_by_shadows(doubtful, Effort::full);
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (!verdict.scores[i].agrees()) verdict.scores[i] = std::move(by_shadows[i]);
+  }
+  return verdict;
+}
+
+}  // namespace assay

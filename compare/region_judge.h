@@ -1,0 +1,59 @@
+// Judges a region of a graph on given inputs: one node, a fused group, or the whole model.
+//
+// It is lazy. A result that is within the last operator's own noise needs no shadow, and one within
+// one shadow's envelope needs no more. But few samples make a poor envelope, so "wrong" takes 32.
+#pragma once
+
+#include <vector>
+
+#include "compare/last_operator.h"
+#include "compare/spread.h"
+
+namespace assay {
+
+class RegionJudge {
+ public:
+  /// Computes the true values. `graph` and `direct` (see `ShadowOptions`) must outlive the judge.
+  RegionJudge(const Graph& graph, Region region, Tensors inputs, const Criteria& criteria,
+              const std::vector<bool>* direct = nullptr);
+
+  const Region& region() const { return region_; }
+  const Tensors& truth() const { return truth_; }
+  const LastOperator& run() const { return run_; }
+
+  /// Adds the next round of shadows. False if there is none left.
+  bool sharpen();
+  /// `got` against `centres` (the true values, as a rule), by the shadows so far.
+  std::vector<Score> scores(const Tensors& centres, const Tensors& got) const;
+
+  enum class Effort : uint8_t { first_look, full };
+  /// Adds shadows until `got` agrees, or `effort` is spent, or more could not help.
+  std::vector<Score> judge_by_shadows(const Tensors& got, Effort effort);
+
+  struct Verdict {
+    std::vector<Score> scores;
+    bool is_fast = false;
+    int direct = kNone;
+  };
+  /// The last operator's rule first, then shadows.
+  Verdict judge(const Tensors& got);
+
+ private:
+  void add_shadow(uint64_t seed, double amplitude, bool careful);
+  bool is_settled(const std::vector<Score>& scores) const;
+
+  const Graph& graph_;
+  Region region_;
+  Tensors inputs_;
+  Criteria criteria_;
+  const std::vector<bool>* direct_;
+  LastOperator run_;
+  Tensors truth_;
+  std::vector<Spread> spreads_;
+  size_t rounds_ = 0;
+  uint64_t seeds_ = 0;
+};
+
+bool all_agree(const std::vector<Score>& scores);
+
+}  // namespace assay
