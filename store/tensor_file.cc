@@ -63,6 +63,7 @@ void append_input_cases(const CaseSource& source, std::vector<InputCase>& cases)
         const LoadedTensor loaded = stored.load();
         values.push_back({stored.name, loaded.tensor});
         if (loaded.typing == Typing::raw) input.raw.push_back(stored.name);
+        if (!stored.is_named) input.unnamed.push_back(stored.name);
       }
     }
   }

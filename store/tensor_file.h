@@ -71,9 +71,10 @@ DType numpy_type(DType type);
 /// The cases of `--inputs PATH`, a file or a folder of files. A tensor from a format without names
 /// is named after its file.
 struct InputCase {
-  std::string origin;               // "inputs.npz", or "results.h5 case 2"
-  std::vector<NamedTensors> steps;  // usually one
-  std::vector<std::string> raw;     // the names of u8 vectors that are the bytes of a raw file
+  std::string origin;                // "inputs.npz", or "results.h5 case 2"
+  std::vector<NamedTensors> steps;   // usually one
+  std::vector<std::string> raw;      // the names of u8 vectors that are the bytes of a raw file
+  std::vector<std::string> unnamed;  // the names that are only those of files
 };
 std::vector<InputCase> read_input_cases(const std::string& path);
 

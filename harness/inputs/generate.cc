@@ -1,0 +1,247 @@
+#include "harness/inputs/generate.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <map>
+
+#include "harness/inputs/bind.h"
+#include "harness/inputs/fill.h"
+#include "interpreter/interpreter.h"
+#include "ir/random.h"
+#include "kernels/control/waiting.h"
+
+namespace assay {
+namespace {
+
+constexpr int kMostTrials = 100;
+constexpr int kItemsInList = 3;
+
+/// What is generated: a pick from the candidates for each open axis and for each input's fill.
+struct Recipe {
+  struct Input {
+    std::string name;
+    Type type;
+    std::vector<int> axes;  // in `sizes`
+    std::vector<Fill> fills;
+  };
+  std::vector<Input> inputs;
+  std::vector<Dims> sizes;
+  int length_axis = kNone;
+  std::vector<size_t> picks;  // for each of `sizes`, then for each of `inputs`
+
+  size_t candidates(size_t choice) const {
+    return choice < sizes.size() ? sizes[choice].size()
+                                 : inputs[choice - sizes.size()].fills.size();
+  }
+
+  Tensors operator()(uint64_t seed) const {
+    const Dim length = length_axis == kNone ? 1 : sizes[length_axis][picks[length_axis]];
+    Tensors tensors;
+    for (const Input& input : inputs) {
+      Dims dims;
+      for (const int axis : input.axes) dims.push_back(sizes[axis][picks[axis]]);
+      const Fill& fill = input.fills[picks[sizes.size() + tensors.size()]];
+      const Form form = input.type.form;
+      const bool is_sequence = form == Form::list || form == Form::optional_list;
+      Tensors items(is_sequence ? kItemsInList : 1);
+      for (size_t i = 0; i < items.size(); ++i) {
+        items[i] = filled(input.type.dtype, dims, fill, length,
+                          derive_seed(derive_seed(seed, input.name), i));
+      }
+      Tensor value = is_sequence ? Tensor::list(input.type.dtype, items) : items[0];
+      if (value.form() != form) value = Tensor::list(input.type.dtype, {value}, form);
+      tensors.push_back(value);
+    }
+    return tensors;
+  }
+};
+
+Dims parse_sizes(std::string_view text, const std::string& argument) {
+  Dims dims;
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  while (!text.empty()) {
+    const std::string_view word = text.substr(0, text.find_first_of("xX,"));
+    const std::string_view digits = word.substr(std::min(word.find_first_not_of(' '), word.size()));
+    Dim size = -1;
+    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), size).ptr;
+    require(size >= 0 && end == digits.data() + digits.size(),
+            "--shape {}: \"{}\" is not a size; write NAME=1x3x224x224", argument, word);
+    dims.push_back(size);
+    text.remove_prefix(std::min(word.size() + 1, text.size()));
+  }
+  return dims;
+}
+
+struct GivenShapes {
+  std::map<std::string, Dims> of_input;
+  std::map<std::string, Dim> of_axis;
+};
+
+GivenShapes parse_shapes(const Model& model, const std::vector<std::string>& arguments) {
+  GivenShapes given;
+  for (const std::string& argument : arguments) {
+    const size_t equals = argument.rfind('=');
+    require(equals != std::string::npos, "--shape takes NAME=1x3x224x224, not \"{}\"", argument);
+    const std::string name = argument.substr(0, equals);
+    const Dims dims = parse_sizes(std::string_view(argument).substr(equals + 1), argument);
+    const int tensor = model.find_tensor(name);
+    if (std::ranges::count(model.inputs, tensor) > 0) {
+      const SourceTensor& input = model.tensors[tensor];
+      require(may_equal(input.declared.shape, dims), "--shape {}: the model takes {}", argument,
+              input.declared);
+      given.of_input[name] = dims;
+      for (size_t axis = 0; axis < input.axis_names.size(); ++axis) {
+        given.of_axis.emplace(input.axis_names[axis], dims[axis]);
+      }
+      continue;
+    }
+    const bool names_an_axis = std::ranges::any_of(model.inputs, [&](int input) {
+      return std::ranges::count(model.tensors[input].axis_names, name) > 0;
+    });
+    if (name.empty() || !names_an_axis || dims.size() != 1) {
+      invalid("--shape {}: the model has no input or open axis named \"{}\"; its inputs are {}",
+              argument, name, quoted_names(model, model.inputs));
+    }
+    given.of_axis[name] = dims[0];
+  }
+  given.of_axis.erase("");
+  return given;
+}
+
+/// Sizes to try for an open axis, the likeliest first.
+Dims sizes_for(const Type& type, int axis, std::string name, const InputUses& uses) {
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  const auto mentions = [&](std::string_view word) { return name.find(word) != std::string::npos; };
+  const int rank = type.rank();
+  Dims sizes;
+  if (mentions("batch") || (axis == 0 && rank > 1 && !mentions("seq") && !mentions("time"))) {
+    sizes = {1};
+  } else if (mentions("channel")) {
+    sizes = {3};
+  } else if (mentions("past")) {
+    sizes = {0};
+  } else if (rank == 4 && !mentions("seq")) {
+    sizes = {axis == 1 && type.dim(3) != 3 ? 3 : 224};
+  } else if (rank <= 2 && is_float(type.dtype) && (mentions("sample") || mentions("audio"))) {
+    sizes = {16000};
+  } else {
+    sizes = {rank >= 5 ? 16 : 64};
+  }
+  sizes.insert(sizes.end(), uses.nearby_sizes.begin(), uses.nearby_sizes.end());
+  for (const Dim size : {256, 512, 32, 8, 1, 3, 2, 16000, 576, 4}) {
+    if (std::ranges::count(sizes, size) == 0 && (size <= 1024 || rank <= 3)) sizes.push_back(size);
+  }
+  return sizes;
+}
+
+Recipe first_recipe(const Model& model, const GivenShapes& given) {
+  const std::vector<InputUses> uses = find_input_uses(model);
+  Recipe recipe;
+  std::map<std::string, int> axis_named;
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    const SourceTensor& input = model.tensors[model.inputs[i]];
+    Type type = input.declared;
+    if (given.of_input.contains(input.name)) type.shape = given.of_input.at(input.name);
+    require(type.dtype != DType::unknown, "the input \"{}\" has no type: use --inputs", input.name);
+    if (type.is_list() && !type.shape.has_rank()) type.shape = Shape::of_rank(1);
+    require(type.shape.has_rank(), "the input \"{}\" has no shape: use --shape {}=1x3x224x224",
+            input.name, input.name);
+    std::vector<int> axes;
+    for (int axis = 0; axis < type.rank(); ++axis) {
+      const std::string name = axis < std::ssize(input.axis_names) ? input.axis_names[axis] : "";
+      const auto fresh = static_cast<int>(recipe.sizes.size());
+      const bool is_open = type.dim(axis) == kUnknown;
+      axes.push_back(is_open && !name.empty() ? axis_named.emplace(name, fresh).first->second
+                                              : fresh);
+      if (axes.back() != fresh) continue;
+      if (!is_open || given.of_axis.contains(name)) {
+        recipe.sizes.push_back({is_open ? given.of_axis.at(name) : type.dim(axis)});
+      } else {
+        recipe.sizes.push_back(sizes_for(type, axis, name, uses[i]));
+      }
+      if (axis == 1 && recipe.length_axis == kNone) recipe.length_axis = fresh;
+    }
+    recipe.inputs.push_back({input.name, type, axes, fills_for(input, uses[i])});
+  }
+  recipe.picks.resize(recipe.sizes.size() + recipe.inputs.size());
+  return recipe;
+}
+
+/// Measures how far the reference gets.
+class Trial final : public Interpreter {
+ public:
+  static constexpr int64_t kAllTheWay = INT64_MAX;
+
+  static int64_t progress(const Model& model, const Recipe& recipe, std::string& why_not) {
+    Trial trial;
+    try {
+      trial.run(model.graph, recipe(0));
+    } catch (const InvalidInput& error) {
+      why_not = error.what();
+      return trial.nodes_;
+    } catch (const Unsupported&) {
+      return trial.met_opaque_ ? kAllTheWay : trial.nodes_;
+    }
+    return kAllTheWay;
+  }
+
+ private:
+  Tensors evaluate(const Graph& graph, int node, Tensors& operands) override {
+    met_opaque_ = graph.nodes[node].op->as<Opaque>() != nullptr;
+    Tensors results = Interpreter::evaluate(graph, node, operands);
+    ++nodes_;
+    return results;
+  }
+
+  int64_t nodes_ = 0;
+  bool met_opaque_ = false;
+};
+
+/// Changes one choice at a time, and keeps each change with which the reference gets further.
+void search(const Model& model, Recipe& recipe) {
+  std::string why_not;
+  std::string ignored;
+  int64_t best = Trial::progress(model, recipe, why_not);
+  int trials = 0;
+  for (bool improved = true; improved && best != Trial::kAllTheWay;) {
+    improved = false;
+    for (size_t choice = recipe.picks.size(); choice-- > 0;) {
+      for (size_t pick = 0; pick < recipe.candidates(choice); ++pick) {
+        if (pick == recipe.picks[choice] || best == Trial::kAllTheWay || ++trials > kMostTrials) {
+          continue;
+        }
+        const size_t before = std::exchange(recipe.picks[choice], pick);
+        const int64_t progress = Trial::progress(model, recipe, ignored);
+        if (progress <= best) recipe.picks[choice] = before;
+        improved = improved || progress > best;
+        best = std::max(best, progress);
+      }
+    }
+  }
+  require(best == Trial::kAllTheWay,
+          "found no inputs that it runs on; give them with --inputs, or their sizes with --shape. "
+          "The first try stopped at {}",
+          why_not);
+}
+
+}  // namespace
+
+std::function<Tensors(uint64_t seed)> input_generator(const Model& model,
+                                                      const std::vector<std::string>& shapes) {
+  Recipe recipe = first_recipe(model, parse_shapes(model, shapes));
+  // Large floats of settled sizes cannot make a run fail, so they need no trial.
+  const auto is_safe = [&](const Recipe::Input& input) {
+    Dims dims;
+    for (const int axis : input.axes) {
+      const Dims& sizes = recipe.sizes[axis];
+      if (sizes.size() > 1 && (!dims.empty() || sizes[0] != 1)) return false;
+      dims.push_back(sizes[0]);
+    }
+    return is_float(input.type.dtype) && product(dims) > kMaxRank;
+  };
+  if (!std::ranges::all_of(recipe.inputs, is_safe)) search(model, recipe);
+  return recipe;
+}
+
+}  // namespace assay

@@ -1,0 +1,193 @@
+#include "harness/run.h"
+
+#include <chrono>
+
+#include "harness/declared.h"
+#include "harness/json.h"
+#include "harness/subject.h"
+#include "interpreter/interpreter.h"
+#include "store/tensor_file.h"
+
+namespace assay {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Sink = std::function<void(int tensor, const Tensor& value)>;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+/// Hands over each source tensor as soon as it is computed, so that none is held for the end.
+class StreamingRun final : public Interpreter {
+ public:
+  StreamingRun(const Model& model, const std::vector<int>& wanted)
+      : model_(model), tensor_of_(model.graph.values.size(), kNone) {
+    ValueIds values;
+    for (const int tensor : wanted) {
+      const ValueId id = model.tensors[tensor].value;
+      values.push_back(id);
+      tensor_of_[id] = tensor;
+      if (model.graph.values[id].producer == kNone) ready_.push_back(id);
+    }
+    region_ = slice(model.graph, values, model.graph.inputs);
+    release_outputs(region_);
+  }
+
+  void run_into(const Tensors& inputs, const Sink& sink) {
+    for (const ValueId id : ready_) {
+      const size_t input = std::ranges::find(region_.inputs, id) - region_.inputs.begin();
+      sink(tensor_of_[id],
+           input < inputs.size() ? inputs[input] : model_.graph.values[id].type.value);
+    }
+    sink_ = &sink;
+    at_place(model_.path, [&] { run(model_.graph, region_, inputs); });
+  }
+
+ private:
+  Tensors evaluate(const Graph& graph, int node, Tensors& operands) override {
+    Tensors results = Interpreter::evaluate(graph, node, operands);
+    for (size_t i = 0; &graph == &model_.graph && i < results.size(); ++i) {
+      const int tensor = tensor_of_[graph.nodes[node].outputs[i]];
+      if (tensor != kNone) (*sink_)(tensor, results[i]);
+    }
+    return results;
+  }
+
+  const Model& model_;
+  std::vector<int> tensor_of_;
+  ValueIds ready_;
+  Region region_;
+  const Sink* sink_ = nullptr;
+};
+
+class RunJob {
+ public:
+  explicit RunJob(const RunOptions& options)
+      : options_(options),
+        writer_(options.out.empty() ? nullptr : TensorWriter::create(options.out)),
+        backend_(options.backend.spec.empty() ? nullptr : start_backend(options.backend)),
+        workload_(options.workload),
+        model_(workload_.model),
+        output_position_(model_.tensors.size(), kNone) {
+    for (int i = 0; i < std::ssize(model_.outputs); ++i) output_position_[model_.outputs[i]] = i;
+    if (backend_) subject_.emplace(std::move(backend_), workload_, "");
+    if (!subject_) require_supported(model_);
+    wanted_ = model_.outputs;
+    const std::vector<bool> needed = needed_nodes(model_);
+    for (int tensor = 0; options.all && tensor < std::ssize(model_.tensors); ++tensor) {
+      const int node = model_.tensors[tensor].producer;
+      if (node == kNone || !needed[node] || output_position_[tensor] != kNone) continue;
+      if (!subject_ || subject_->can_tap(tensor)) wanted_.push_back(tensor);
+    }
+    if (subject_) {
+      subject_->load(wanted_);
+    } else {
+      reference_.emplace(model_, wanted_);
+    }
+    load_seconds_ = seconds_since(started_);
+  }
+
+  Report finish(const Progress& progress) {
+    for (int index = 0; index < workload_.case_count(); ++index) {
+      if (progress) progress(fmt::format("case {} of {}", index + 1, workload_.case_count()));
+      Case one = workload_.case_at(index);
+      for (int step = 0; step < std::ssize(one.steps); ++step) {
+        if (step > 0) workload_.carry(outputs_, one.steps[step]);
+        run_step(index, step, one.steps[step]);
+      }
+    }
+    if (writer_) {
+      writer_->annotate("model", model_.path);
+      if (subject_) writer_->annotate("backend", to_string(subject_->info()));
+      writer_->commit();
+    }
+    return {0, text(), json()};
+  }
+
+ private:
+  void run_step(int index, int step, const Tensors& inputs) {
+    outputs_.assign(model_.outputs.size(), {});
+    if (writer_) {
+      for (const auto& [name, value] : workload_.named(inputs)) {
+        writer_->add({index, step, Role::inputs}, name, value);
+      }
+    }
+    const Sink sink = [&](int tensor, const Tensor& value) {
+      const Clock::time_point paused = Clock::now();
+      const SourceTensor& source = model_.tensors[tensor];
+      if (output_position_[tensor] != kNone) {
+        if (!value) throw BackendFailure(fmt::format("it gave no output \"{}\"", source.name));
+        outputs_[output_position_[tensor]] = value;
+      }
+      if (!value) return;
+      if (!subject_) contradictions_.check(source, Type::of(value));
+      const Slot slot{index, step, subject_ ? Role::backend : Role::reference};
+      if (writer_) writer_->add(slot, source.name, value);
+      run_seconds_ -= seconds_since(paused);
+    };
+    const Clock::time_point start = Clock::now();
+    if (subject_) {
+      subject_->run(step, inputs, wanted_,
+                    [&](size_t i, const Tensor& value) { sink(wanted_[i], value); });
+    } else {
+      reference_->run_into(inputs, sink);
+    }
+    run_seconds_ += seconds_since(start);
+  }
+
+  std::string text() const {
+    constexpr size_t kMostListed = 12;
+    std::string text = fmt::format(
+        "{}  {}, {}, on {} ({:.3g} s)\n", bold(printable(writer_ ? options_.out : model_.path)),
+        count_of(workload_.case_count(), "case"), count_of(std::ssize(wanted_), "tensor"),
+        subject_ ? printable(to_string(subject_->info())) : "the reference", run_seconds_);
+    for (size_t i = 0; i < std::min(outputs_.size(), kMostListed); ++i) {
+      text +=
+          fmt::format("  {}  {}\n", printable(model_.tensors[model_.outputs[i]].name), outputs_[i]);
+    }
+    for (const std::string& shape : workload_.chosen_shapes()) {
+      text += fmt::format("  generated: {}\n", printable(shape));
+    }
+    for (const std::string& note : contradictions_.notes()) {
+      text += fmt::format("  note: {}\n", printable(note));
+    }
+    return text;
+  }
+
+  std::string json() const {
+    Json outputs = Json::array();
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      outputs.push_back(tensor_json(model_.tensors[model_.outputs[i]].name, Type::of(outputs_[i])));
+    }
+    return dump({{"model", model_.path},
+                 {"cases", workload_.case_count()},
+                 {"outputs", outputs},
+                 {"generated", workload_.chosen_shapes()},
+                 {"notes", contradictions_.notes()},
+                 {"seconds", {{"load", load_seconds_}, {"run", run_seconds_}}}});
+  }
+
+  const RunOptions& options_;
+  Clock::time_point started_ = Clock::now();
+  std::unique_ptr<TensorWriter> writer_;
+  std::unique_ptr<Backend> backend_;  // starts up while the model loads
+  Workload workload_;
+  const LoadedModel& model_;
+  std::vector<int> output_position_;
+  std::optional<Subject> subject_;
+  std::optional<StreamingRun> reference_;
+  std::vector<int> wanted_;
+  Tensors outputs_;
+  Contradictions contradictions_{model_};
+  double load_seconds_ = 0;
+  double run_seconds_ = 0;
+};
+
+}  // namespace
+
+Report run(const RunOptions& options, const Progress& progress) {
+  return RunJob(options).finish(progress);
+}
+
+}  // namespace assay

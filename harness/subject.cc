@@ -1,0 +1,112 @@
+#include "harness/subject.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "harness/inputs/bind.h"
+
+namespace assay {
+
+std::unique_ptr<Backend> start_backend(BackendOptions options) {
+  if (options.spec.empty()) options.spec = "onnxruntime";
+  return Backend::start(options);
+}
+
+std::string to_string(const BackendInfo& info) {
+  return fmt::format("{} {} ({}, {})", info.name, info.version, info.device, info.precision);
+}
+
+Subject::Subject(std::unique_ptr<Backend> backend, const Workload& workload,
+                 const std::string& against)
+    : backend_(std::move(backend)), model_(workload.model), counterpart_(model_.tensors.size()) {
+  std::iota(counterpart_.begin(), counterpart_.end(), 0);
+  if (against.empty()) return;
+  LoadOptions options = workload.cuts;
+  options.structure_only = true;
+  other_ = load_model(against, options);
+  at_place(against, [&] { pair_with_other(); });
+}
+
+void Subject::pair_with_other() {
+  const LoadedModel& other = *other_;
+  for (size_t i = 0; i < counterpart_.size(); ++i) {
+    counterpart_[i] = other.find_tensor(model_.tensors[i].name);
+  }
+  // A converter may rename the inputs or the outputs, but it keeps their order.
+  const auto pair_by_position = [&](const std::vector<int>& ours, const std::vector<int>& theirs) {
+    const auto is_stranger = [&](size_t i) {
+      return std::ranges::count(theirs, counterpart_[ours[i]]) == 0 &&
+             model_.find_tensor(other.tensors[theirs[i]].name) == kNone;
+    };
+    for (size_t i = 0; ours.size() == theirs.size() && i < ours.size(); ++i) {
+      if (is_stranger(i)) counterpart_[ours[i]] = theirs[i];
+    }
+  };
+  pair_by_position(model_.inputs, other.inputs);
+  pair_by_position(model_.outputs, other.outputs);
+  for (const int output : model_.outputs) {
+    if (std::ranges::count(other.outputs, counterpart_[output]) == 0) counterpart_[output] = kNone;
+  }
+  for (const int input : other.inputs) {
+    if (std::ranges::none_of(model_.inputs,
+                             [&](int ours) { return counterpart_[ours] == input; })) {
+      invalid("its input \"{}\" is none of the model's, which are {}", other.tensors[input].name,
+              quoted_names(model_, model_.inputs));
+    }
+  }
+}
+
+bool Subject::can_tap(int tensor) const {
+  const auto is_computed = [](const SourceTensor& x) {
+    return x.producer != kNone && !x.is_constant;
+  };
+  if (!is_computed(model_.tensors[tensor]) || counterpart_[tensor] == kNone) return false;
+  const SourceTensor& theirs = file().tensors[counterpart_[tensor]];
+  // A file that was not lowered cannot tell a random draw from a constant.
+  const SourceNode& node = model_.nodes[model_.tensors[tensor].producer];
+  const bool must_be_tapped = node.is_random || !node.unsupported.empty();
+  return is_computed(theirs) || (must_be_tapped && theirs.producer != kNone);
+}
+
+void Subject::load(const std::vector<int>& taps) {
+  std::vector<int> theirs;
+  for (const int tap : taps) {
+    if (counterpart_[tap] != kNone) theirs.push_back(counterpart_[tap]);
+  }
+  info_ = backend_->load(file().program(theirs));
+  has_run_ = false;
+}
+
+void Subject::run(int step, const Tensors& inputs, const std::vector<int>& tensors,
+                  const Backend::Receiver& receive) {
+  NamedTensors fed;
+  for (const int input : file().inputs) {
+    const auto ours =
+        std::ranges::find(model_.inputs, input, [&](int tensor) { return counterpart_[tensor]; });
+    fed.push_back({file().tensors[input].name, inputs[ours - model_.inputs.begin()]});
+  }
+  std::vector<std::string> names;
+  for (const int tensor : tensors) {
+    if (counterpart_[tensor] != kNone) names.push_back(file().tensors[counterpart_[tensor]].name);
+  }
+  size_t next = 0;
+  const auto skip_absent = [&] {
+    for (; next < tensors.size() && counterpart_[tensors[next]] == kNone; ++next) receive(next, {});
+  };
+  if (std::exchange(has_run_, true) && step == 0) backend_->reset();
+  if (!names.empty()) {
+    backend_->run(fed, names, [&](size_t, Tensor tensor) {
+      skip_absent();
+      receive(next++, std::move(tensor));
+    });
+  }
+  skip_absent();
+}
+
+Tensors Subject::run(int step, const Tensors& inputs, const std::vector<int>& tensors) {
+  Tensors results(tensors.size());
+  run(step, inputs, tensors, [&](size_t i, Tensor tensor) { results[i] = std::move(tensor); });
+  return results;
+}
+
+}  // namespace assay

@@ -1,0 +1,51 @@
+// The thing under test: a backend running the model, or another file made from it.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "backend/backend.h"
+#include "harness/workload.h"
+
+namespace assay {
+
+/// Callers speak of the reference's tensors; this finds their names in the file that is run.
+class Subject {
+ public:
+  /// `against` may be empty. The workload must outlive the subject.
+  Subject(std::unique_ptr<Backend> backend, const Workload& workload, const std::string& against);
+
+  /// Whether the backend can be asked for this tensor. Constants never are: runtimes fold them, and
+  /// some then return garbage.
+  bool can_tap(int tensor) const;
+
+  /// Loads the program with the outputs that it ships with, and `taps`.
+  void load(const std::vector<int>& taps);
+  const BackendInfo& info() const { return info_; }
+
+  /// Forgets the backend's state if `step` is 0. A tensor that the file lacks arrives as absent.
+  void run(int step, const Tensors& inputs, const std::vector<int>& tensors,
+           const Backend::Receiver& receive);
+  Tensors run(int step, const Tensors& inputs, const std::vector<int>& tensors);
+
+  void abort() { backend_->abort(); }
+
+ private:
+  const LoadedModel& file() const { return other_ ? *other_ : model_; }
+  void pair_with_other();
+
+  std::unique_ptr<Backend> backend_;
+  const LoadedModel& model_;
+  std::optional<LoadedModel> other_;
+  std::vector<int> counterpart_;  // for each of the model's tensors, the file's
+  BackendInfo info_;
+  bool has_run_ = false;
+};
+
+/// The format's own runtime if `options` names none.
+std::unique_ptr<Backend> start_backend(BackendOptions options);
+
+/// "onnxruntime 1.32.0 (cpu, fp32)".
+std::string to_string(const BackendInfo& info);
+
+}  // namespace assay

@@ -1,0 +1,116 @@
+#include "harness/verify.h"
+
+#include "harness/json.h"
+#include "harness/verify/verification.h"
+#include "harness/verify/wording.h"
+#include "store/names.h"
+#include "store/tensor_file.h"
+
+namespace assay {
+namespace {
+
+Json blame_json(const Model& model, const Blame& blame) {
+  const SourceNode& node = model.nodes[blame.node];
+  std::vector<std::string> tensors;
+  for (const int tensor : blame.tensors) tensors.push_back(model.tensors[tensor].name);
+  Json entry{{"index", node.index},
+             {"node", node.name.empty() ? fmt::format("#{}", node.index) : node.name},
+             {"op", node.op},
+             {"tensors", tensors},
+             {"case", blame.trial->case_index},
+             {"step", blame.trial->step},
+             {"hidden_by_taps", blame.fault == nullptr}};
+  if (blame.fault != nullptr) {
+    const Score& score = blame.fault->score;
+    entry["score"] = number_json(score.mismatch.empty() ? score.worst : HUGE_VAL);
+    entry["max_abs_error"] = score.max_abs_error;
+    entry["wrong_elements"] = blame.fault->wrong_elements;
+  }
+  return entry;
+}
+
+std::string verdict_json(const Workload& workload, const Findings& findings,
+                         const Summary& summary) {
+  Json outputs = Json::array();
+  for (const OutputSummary& output : summary.outputs) {
+    const Score& score = output.score();
+    Json entry = tensor_json(output.name, Type::of(output.truth()));
+    entry["verdict"] = to_string(output.verdict);
+    entry["score"] = number_json(score.mismatch.empty() ? score.worst : HUGE_VAL);
+    entry["max_abs_error"] = output.max_abs_error;
+    entry["resolution"] = number_json(score.resolution);
+    entry["left_out"] = score.left_out;
+    if (!score.mismatch.empty()) entry["mismatch"] = score.mismatch;
+    outputs.push_back(entry);
+  }
+  Json wrong = Json::array();
+  for (const Blame& blame : summary.wrong) wrong.push_back(blame_json(workload.model, blame));
+  const BackendInfo& backend = findings.backend;
+  Json report{{"verdict", to_string(summary.verdict)},
+              {"model", workload.model.path},
+              {"backend",
+               {{"name", backend.name},
+                {"version", backend.version},
+                {"device", backend.device},
+                {"precision", backend.precision}}},
+              {"cases", workload.case_count()},
+              {"outputs", outputs},
+              {"first_wrong", wrong.empty() ? Json() : wrong[0]},
+              {"wrong", wrong},
+              {"passes", Json::array()},
+              {"nodes_checked", summary.nodes_checked},
+              {"worst_node_score", number_json(summary.worst_node_score)},
+              {"resolution", number_json(summary.resolution)},
+              {"generated", workload.chosen_shapes()},
+              {"notes", summary.notes}};
+  if (summary.verdict == Verdict::failed) report["error"] = findings.failure;
+  return dump(report);
+}
+
+void keep_tensors(const Workload& workload, const Findings& findings, TensorWriter& writer) {
+  const Model& model = workload.model;
+  for (const TrialResult& trial : findings.trials) {
+    const auto add = [&](Role role, int tensor, const Tensor& value) {
+      if (value)
+        writer.add({trial.case_index, trial.step, role}, model.tensors[tensor].name, value);
+    };
+    for (size_t i = 0; i < model.inputs.size(); ++i)
+      add(Role::inputs, model.inputs[i], trial.inputs[i]);
+    for (size_t i = 0; i < findings.judged.size(); ++i) {
+      add(Role::reference, findings.judged[i], trial.truth[i]);
+      add(Role::backend, findings.judged[i], trial.got[i]);
+    }
+    for (const WrongNode& fault : trial.nodes.wrong) {
+      add(Role::reference, fault.tensor, fault.truth);
+      add(Role::backend, fault.tensor, fault.got);
+    }
+  }
+  writer.annotate("model", model.path);
+  writer.annotate("backend", to_string(findings.backend));
+  writer.commit();
+}
+
+}  // namespace
+
+Report verify(const VerifyOptions& options, const Progress& progress) {
+  std::unique_ptr<Backend> backend = start_backend(options.backend);  // starts up meanwhile
+  std::unique_ptr<TensorWriter> writer;
+  if (!options.out.empty()) {
+    const std::string extension = file_extension(options.out);
+    require(extension == ".h5" || extension == ".hdf5",
+            "{}: verify keeps three sets of tensors, which takes an .h5 file", options.out);
+    writer = TensorWriter::create(options.out);
+  }
+  const Workload workload(options.workload);
+  Subject subject(std::move(backend), workload, options.against);
+  const Findings findings = run_verification(options, workload, subject, progress);
+  // If neither side can load the model, the fault is the file's.
+  if (!findings.failure.empty() && findings.backend.name.empty()) require_supported(workload.model);
+
+  const Summary summary = summarize(workload.model, findings);
+  if (writer && summary.verdict != Verdict::failed) keep_tensors(workload, findings, *writer);
+  return {static_cast<int>(summary.verdict), verdict_text(options, workload, findings, summary),
+          verdict_json(workload, findings, summary)};
+}
+
+}  // namespace assay

@@ -1,0 +1,26 @@
+// `assay verify`: whether a backend computes a model correctly, and if not, which node is wrong.
+#pragma once
+
+#include <optional>
+
+#include "backend/backend.h"
+#include "harness/report.h"
+#include "harness/workload.h"
+
+namespace assay {
+
+struct VerifyOptions {
+  WorkloadOptions workload;
+  BackendOptions backend;
+  std::string against;  // the file that the backend runs, if not the model itself
+  bool outputs_only = false;
+  /// Either replaces the noise rules, for the verdict and for blame.
+  std::optional<double> atol;
+  std::optional<double> rtol;
+  std::string out;  // where to keep the inputs, the true values and the backend's; may be empty
+};
+
+/// A backend that refuses, crashes or hangs gives a report too.
+Report verify(const VerifyOptions& options, const Progress& progress = {});
+
+}  // namespace assay

@@ -1,0 +1,43 @@
+// What verifying a model found, before it is put into words.
+#pragma once
+
+#include "compare/node_check.h"
+#include "harness/verify.h"
+
+namespace assay {
+
+/// One step of one case.
+struct TrialResult {
+  int case_index = 0;
+  int step = 0;
+  std::string origin;
+  Tensors inputs;
+
+  // For each of `Findings::judged`, from the program as it ships.
+  Tensors truth;
+  Tensors got;
+  std::vector<Score> scores;
+
+  bool has_taps = false;
+  NodeFindings nodes;
+  /// The outputs are beyond their envelope, but equal to those of a run whose every node is legal.
+  bool is_certified = false;
+  /// The first step at which the backend legally went another way than the reference.
+  int amplified_at = kNone;
+  /// The outputs are wrong, and tapping this tensor cures them.
+  int cured_by_tap = kNone;
+
+  bool is_wrong() const { return !nodes.wrong.empty() || !all_agree(scores); }
+};
+
+struct Findings {
+  BackendInfo backend;
+  /// The model's outputs, then the operands of the nodes that are taken on trust.
+  std::vector<int> judged;
+  /// Opaque and random nodes, whose results are taken from the backend.
+  std::vector<int> trusted;
+  std::vector<TrialResult> trials;
+  std::string failure;  // of the backend
+};
+
+}  // namespace assay

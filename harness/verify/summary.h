@@ -1,0 +1,42 @@
+// From the findings of every case to one verdict, and the facts that a report gives for it.
+#pragma once
+
+#include "harness/verify/findings.h"
+
+namespace assay {
+
+struct OutputSummary {
+  std::string name;
+  Verdict verdict = Verdict::agrees;
+  const TrialResult* trial = nullptr;  // its worst
+  size_t position = 0;                 // in that trial's lists
+  double max_abs_error = 0;            // over all trials
+
+  const Score& score() const { return trial->scores[position]; }
+  const Tensor& truth() const { return trial->truth[position]; }
+};
+
+struct Blame {
+  const TrialResult* trial;
+  int node;
+  std::vector<int> tensors;
+  const WrongNode* fault;  // none for a fault that taps hide
+};
+
+struct Summary {
+  Verdict verdict = Verdict::agrees;
+  std::vector<OutputSummary> outputs;
+  /// Each faulty node once, from the first trial in which it is wrong.
+  std::vector<Blame> wrong;
+  const TrialResult* first_wrong_trial = nullptr;
+  int nodes_checked = 0;
+  double worst_node_score = 0;
+  /// The smallest gain on any one node (or, without taps, on any output) that is sure to show.
+  double resolution = 0;
+  std::vector<std::string> notes;
+};
+
+/// It points into `findings`.
+Summary summarize(const Model& model, const Findings& findings);
+
+}  // namespace assay

@@ -1,0 +1,237 @@
+#include "harness/verify/wording.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "harness/subject.h"
+#include "ir/strings.h"
+
+namespace assay {
+namespace {
+
+constexpr size_t kMostOutputsListed = 12;
+constexpr size_t kMostNodesListed = 5;
+
+std::string score_text(double score) {
+  if (std::isinf(score)) return "infinite";
+  if (score >= 1e5) return fmt::format("{:.0e}", score);
+  return fmt::format("{:.{}f}", score, score < 10 ? 1 : 0);
+}
+
+std::string index_text(const Tensor& tensor, int64_t position) {
+  return list_text(tensor.is_list() ? Dims{position} : unravel(position, tensor.dims()));
+}
+
+std::string element_text(const Tensor& tensor, int64_t position) {
+  const Tensor flat = flattened(tensor);
+  const DType dtype = flat.dtype();
+  if (dtype == DType::string) return "\"" + printable(interned(flat.int_at(position))) + "\"";
+  if (dtype == DType::f64) return fmt::format("{}", flat.at(position));
+  if (is_float(dtype)) return fmt::format("{}", static_cast<float>(flat.at(position)));
+  if (dtype == DType::u64) return fmt::format("{}", flat.as<uint64_t>()[position]);
+  return fmt::format("{}", flat.int_at(position));
+}
+
+/// ", all in the last column", if the wrong elements share an index.
+std::string pattern_text(const Tensor& tensor, const std::vector<int64_t>& wrong) {
+  if (tensor.is_list() || wrong.size() < 4) return "";
+  const Dims strides = strides_of(tensor.dims());
+  std::string text;
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    const Dim size = tensor.dim(axis);
+    const auto index = [&](int64_t position) { return position / strides[axis] % size; };
+    const int64_t first = index(wrong[0]);
+    if (size == 1 || !std::ranges::all_of(wrong, [&](int64_t at) { return index(at) == first; })) {
+      continue;
+    }
+    text += text.empty() ? ", all " : " and ";
+    const bool is_last_column = axis == tensor.rank() - 1 && first == size - 1;
+    text +=
+        is_last_column ? "in the last column" : fmt::format("at index {} of axis {}", first, axis);
+  }
+  return text;
+}
+
+std::string worst_element_text(const Score& score, const Tensor& truth, const Tensor& got) {
+  const int64_t at = score.worst_at;
+  const bool is_exact = score.envelope < 0x1p-120;
+  return fmt::format("{}: got {}, true {}{}", index_text(truth, at), element_text(got, at),
+                     element_text(truth, at),
+                     is_exact ? "" : fmt::format(", rounding explains {:.1e}", score.envelope));
+}
+
+std::string output_line(const OutputSummary& output, size_t name_width) {
+  const Score& score = output.score();
+  const std::string start =
+      fmt::format("  {:<{}}  {}", printable(output.name), name_width, output.truth());
+  if (!score.mismatch.empty()) return fmt::format("{}  {}\n", start, score.mismatch);
+  if (output.verdict == Verdict::inconclusive) {
+    if (score.resolution >= 1)
+      return start + "  rounding alone could move it as far as its value\n";
+    return start +
+           (score.checked + score.left_out == 0 ? "  every element is NaN\n" : "  not checked\n");
+  }
+  std::string line =
+      fmt::format("{}  score {} (limit {})", start, score_text(score.worst), kScoreLimit);
+  if (score.max_abs_error > 0) {
+    line += fmt::format("   max error {:.1e} at {}", score.max_abs_error,
+                        index_text(output.truth(), score.max_error_at));
+  }
+  if (score.left_out > 0) line += fmt::format(", {} left out", count_of(score.left_out, "element"));
+  if (!score.wrong.empty() && std::isinf(score.worst)) {
+    line +=
+        "\n    " + worst_element_text(score, output.truth(), output.trial->got[output.position]);
+  }
+  return line + "\n";
+}
+
+std::string outputs_text(std::vector<OutputSummary> outputs) {
+  std::string rest;
+  if (outputs.size() > kMostOutputsListed) {
+    std::ranges::stable_partition(outputs,
+                                  [](const auto& one) { return one.verdict == Verdict::wrong; });
+    rest = fmt::format("  and {} more outputs\n", outputs.size() - kMostOutputsListed);
+    outputs.resize(kMostOutputsListed);
+  }
+  size_t width = 0;
+  for (const OutputSummary& output : outputs)
+    width = std::max(width, printable(output.name).size());
+  std::string text;
+  for (const OutputSummary& output : outputs)
+    text += output_line(output, std::min<size_t>(width, 40));
+  return text + rest;
+}
+
+std::string region_text(const Model& model, const Blame& blame) {
+  std::vector<int> nodes;
+  for (const int tensor : blame.tensors) {
+    const int node = model.tensors[tensor].producer;
+    if (node != blame.node && std::ranges::count(nodes, node) == 0) nodes.push_back(node);
+  }
+  if (nodes.empty()) return "";
+  const std::string others = nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "";
+  return fmt::format("    judged together with {}{}, which the backend has no tap for\n",
+                     printable(to_string(model.nodes[nodes[0]])), others);
+}
+
+std::string blame_text(const Model& model, const Findings& findings, const Summary& summary) {
+  const Blame& first = summary.wrong[0];
+  const std::string node = bold(printable(to_string(model.nodes[first.node])));
+  if (first.fault == nullptr) {
+    return fmt::format(
+        "  first wrong node: {}, once it is optimized\n"
+        "    every node agrees on its own, and the fault vanishes when \"{}\" is an output\n",
+        node, printable(model.tensors[first.tensors[0]].name));
+  }
+  const WrongNode& fault = *first.fault;
+  std::string text = "  first wrong node: " + node;
+  if (fault.agreeing_before == 1) text += "; the node before it agrees";
+  if (fault.agreeing_before > 1) {
+    text += fmt::format("; the {} nodes before it agree", with_commas(fault.agreeing_before));
+  }
+  text += "\n" + region_text(model, first);
+  if (findings.trials.size() > 1) {
+    text += fmt::format("    in case {} ({}), step {}\n", first.trial->case_index,
+                        printable(first.trial->origin), first.trial->step);
+  }
+  if (!fault.score.mismatch.empty()) {
+    text += fmt::format("    \"{}\": {}\n", printable(model.tensors[fault.tensor].name),
+                        fault.score.mismatch);
+  } else {
+    text += fmt::format("    {} of {} {} wrong{}\n    {}\n", with_commas(fault.wrong_elements),
+                        count_of(flattened(fault.truth).size(), "element"),
+                        fault.wrong_elements == 1 ? "is" : "are",
+                        pattern_text(fault.truth, fault.score.wrong),
+                        worst_element_text(fault.score, fault.truth, fault.got));
+  }
+  for (size_t i = 1; i < std::min(summary.wrong.size(), kMostNodesListed); ++i) {
+    text +=
+        fmt::format("  also wrong: {}\n", printable(to_string(model.nodes[summary.wrong[i].node])));
+  }
+  if (summary.wrong.size() > kMostNodesListed) {
+    text += fmt::format("  and {} more\n", summary.wrong.size() - kMostNodesListed);
+  }
+  return text;
+}
+
+/// The command that repeats this run and keeps its tensors.
+std::string next_command(const VerifyOptions& options) {
+  const WorkloadOptions& work = options.workload;
+  std::string command = "assay verify " + shell_word(work.model);
+  const auto add = [&](std::string_view flag, const std::string& value) {
+    if (!value.empty()) command += fmt::format(" {} {}", flag, shell_word(value));
+  };
+  add("--against", options.against);
+  add("--backend", options.backend.spec);
+  add("--via", options.backend.via);
+  add("--python", options.backend.python);
+  add("--precision", options.backend.precision);
+  for (const std::string& value : work.inputs) add("--inputs", value);
+  for (const std::string& value : work.shapes) add("--shape", value);
+  for (const std::string& value : work.outputs) add("--output", value);
+  for (const std::string& value : work.carry) add("--carry", value);
+  if (work.seed != 0) add("--seed", std::to_string(work.seed));
+  if (work.samples > 1) add("--samples", std::to_string(work.samples));
+  if (work.steps > 0) add("--steps", std::to_string(work.steps));
+  return options.outputs_only ? command : command + " -o wrong.h5";
+}
+
+std::string cases_text(const VerifyOptions& options, const Workload& workload) {
+  const WorkloadOptions& work = options.workload;
+  std::string text = count_of(workload.case_count(), "case");
+  if (workload.is_generated) {
+    text = work.samples == 1
+               ? fmt::format("seed {}", work.seed)
+               : fmt::format("seeds {} to {}", work.seed, work.seed + work.samples - 1);
+  } else if (workload.case_count() == 1) {
+    text = workload.case_at(0).origin;
+  }
+  return work.steps > 1 ? fmt::format("{}, {} steps", text, work.steps) : text;
+}
+
+}  // namespace
+
+std::string verdict_text(const VerifyOptions& options, const Workload& workload,
+                         const Findings& findings, const Summary& summary) {
+  const Model& model = workload.model;
+  std::string backend = options.backend.spec.empty() ? "the backend" : options.backend.spec;
+  if (!findings.backend.name.empty()) backend = to_string(findings.backend);
+  const std::string against = options.against.empty() ? "" : " as " + options.against;
+  std::string text = fmt::format("{}  {}\n\n", headline(summary.verdict),
+                                 printable(fmt::format("{}{} on {}, {}", model.path, against,
+                                                       backend, cases_text(options, workload))));
+  if (summary.verdict == Verdict::failed) {
+    text += "  ";
+    for (const char c : printable(findings.failure, true))
+      text += c == '\n' ? "\n  " : std::string(1, c);
+    return text + "\n";
+  }
+
+  text += outputs_text(summary.outputs) + "\n";
+  if (!summary.wrong.empty()) {
+    text += blame_text(model, findings, summary);
+  } else if (summary.verdict == Verdict::wrong) {
+    text += options.outputs_only ? "  no node was checked\n" : "  no single node is to blame\n";
+  } else if (summary.verdict == Verdict::inconclusive) {
+    text += "  nothing was really checked: try other inputs\n";
+  } else {
+    text += summary.nodes_checked == 0 ? "  only the outputs were checked"
+                                       : fmt::format("  {} checked, worst score {}",
+                                                     count_of(summary.nodes_checked, "node"),
+                                                     score_text(summary.worst_node_score));
+    text += summary.resolution == 0 ? "; every result is exact\n"
+                                    : fmt::format("; a relative fault of {:.0e} would have shown\n",
+                                                  summary.resolution);
+  }
+  for (const std::string& shape : workload.chosen_shapes()) {
+    text += fmt::format("  generated: {}\n", printable(shape));
+  }
+  for (const std::string& note : summary.notes)
+    text += fmt::format("  note: {}\n", printable(note));
+  if (summary.verdict == Verdict::wrong && (options.out.empty() || options.outputs_only)) {
+    text += fmt::format("\n  next: {}\n", next_command(options));
+  }
+  return text;
+}
+
+}  // namespace assay
