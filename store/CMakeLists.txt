@@ -4,5 +4,5 @@ pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 find_library(HDF5_ARCHIVE libhdf5.a HINTS ${hdf5_LIBRARY_DIRS} REQUIRED)
 
 assay_folder(store PUBLIC assay_ir
-  PRIVATE PkgConfig::libzip ${HDF5_ARCHIVE} sz z Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE assay_loader PkgConfig::libzip ${HDF5_ARCHIVE} sz z Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(assay_store SYSTEM PRIVATE ${hdf5_INCLUDE_DIRS})

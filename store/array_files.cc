@@ -12,12 +12,12 @@ class SingleArrayWriter final : public TensorWriter {
  public:
   SingleArrayWriter(const std::string& path, ArrayEncoder encode) : file_(path), encode_(encode) {}
 
-  void add(const Slot& slot, const std::string& /*name*/, const Tensor& tensor) override {
+  void add(const Slot& slot, const std::string& name, const Tensor& tensor) override {
     if (slot.role == Role::inputs) return;
-    require(!is_written_ && !tensor.is_list(),
+    require(!is_written_,
             "this format holds one tensor, but there are several; write .h5, .npz or a folder (a "
             "path that ends in /)");
-    encode_(tensor, file_);
+    encode_(name, tensor, file_);
     is_written_ = true;
   }
 
@@ -49,7 +49,7 @@ class ArrayFolderWriter final : public TensorWriter {
       // The place of a file depends on how many slots there will be, so it is named at the end.
       Array& pending =
           arrays_.emplace_back(Array{slot, file, std::make_unique<AtomicFile>(path_ + ".assay")});
-      encode_(array.tensor, *pending.file);
+      encode_(array.name, array.tensor, *pending.file);
       pending.file->close();
       slots_.insert(slot);
     }

@@ -13,11 +13,19 @@ using Paths = std::vector<std::string>;
 
 /// Paths in natural order.
 struct FolderContents {
-  Paths arrays;    // npy and raw files
-  Paths archives;  // HDF5 and npz files
-  Paths slots;     // subfolders such as @case1.step0
+  Paths arrays;     // npy, raw and .pb files
+  Paths archives;   // HDF5 and npz files
+  Paths slots;      // subfolders such as @case1.step0
+  Paths test_data;  // input_K.pb and output_K.pb
+  Paths test_data_sets;
   Paths folders;
 };
+
+std::optional<Role> test_data_role(const std::string& path) {
+  if (number_after("input_", file_stem(path))) return Role::inputs;
+  if (number_after("output_", file_stem(path))) return Role::reference;
+  return std::nullopt;
+}
 
 FolderContents scan_folder(const std::string& folder) {
   Paths paths;
@@ -35,9 +43,13 @@ FolderContents scan_folder(const std::string& folder) {
     const std::string name = file_name(path);
     const std::string extension = file_extension(path);
     if (name.starts_with('.') || name == "__MACOSX") continue;
-    if (is_folder(path)) {
+    if (is_test_data_set(path)) {
+      contents.test_data_sets.push_back(path);
+    } else if (is_folder(path)) {
       (parse_slot_prefix(name) ? contents.slots : contents.folders).push_back(path);
-    } else if (extension == ".npy" || has_raw_extension(path)) {
+    } else if (extension == ".pb" && test_data_role(path)) {
+      contents.test_data.push_back(path);
+    } else if (extension == ".npy" || extension == ".pb" || has_raw_extension(path)) {
       contents.arrays.push_back(path);
     } else if (extension == ".npz" || extension == ".h5" || extension == ".hdf5") {
       contents.archives.push_back(path);
@@ -53,6 +65,7 @@ CaseSource list_array_folder(const std::string& folder, const FolderContents& co
     for (const std::string& file : files) {
       for (StoredTensor& array : list_one_file(file)) {
         array.slot = slot;
+        array.name = unescape_file_stem(file_stem(file));
         array.is_named = true;
         arrays.push_back(std::move(array));
       }
@@ -65,6 +78,26 @@ CaseSource list_array_folder(const std::string& folder, const FolderContents& co
   return {folder, at_place(folder, [&] { return gather_lists(arrays); })};
 }
 
+CaseSource list_test_data(const std::string& folder, const Paths& files) {
+  CaseSource source{.path = folder, .has_inputs = true};
+  for (const std::string& file : files) {
+    for (StoredTensor& stored : list_one_file(file)) {
+      stored.slot.role = test_data_role(file).value();
+      const auto twin = std::ranges::find_if(source.tensors, [&](const StoredTensor& other) {
+        return other.slot == stored.slot && other.name == stored.name;
+      });
+      if (twin != source.tensors.end()) {
+        // A model may list an output twice.
+        const bool is_output = stored.slot.role != Role::inputs;
+        if (is_output && identical(twin->load().tensor, stored.load().tensor)) continue;
+        stored.name = file_stem(file);
+      }
+      source.tensors.push_back(std::move(stored));
+    }
+  }
+  return source;
+}
+
 /// Within a folder, an empty raw file is an empty tensor. Alone, it is far likelier a failed dump.
 CaseSource list_lone_file(const std::string& path) {
   std::error_code unreadable;
@@ -75,7 +108,13 @@ CaseSource list_lone_file(const std::string& path) {
 std::vector<CaseSource> list_folder(const std::string& folder, bool with_subfolders) {
   FolderContents contents = scan_folder(folder);
   std::vector<CaseSource> sources;
-  if (!contents.archives.empty()) {
+  if (!contents.test_data_sets.empty()) {
+    for (const std::string& set : contents.test_data_sets) {
+      sources.push_back(list_test_data(set, scan_folder(set).test_data));
+    }
+  } else if (!contents.test_data.empty()) {
+    sources.push_back(list_test_data(folder, contents.test_data));
+  } else if (!contents.archives.empty()) {
     Paths files = contents.archives;
     files.insert(files.end(), contents.arrays.begin(), contents.arrays.end());
     std::ranges::sort(files, natural_less);

@@ -12,6 +12,7 @@ namespace assay {
 bool is_hdf5(const Bytes& file);
 StoredTensors list_hdf5(const std::string& path, const Bytes& file);
 StoredTensors list_npz(const Bytes& file);
+StoredTensors list_onnx_value(const std::string& stem, const Bytes& file);
 
 /// One file of any format.
 StoredTensors list_one_file(const std::string& path);
@@ -20,17 +21,21 @@ StoredTensors list_one_file(const std::string& path);
 struct CaseSource {
   std::string path;
   StoredTensors tensors;
+  bool has_inputs = false;  // even if there are none: the model takes none
 };
 /// `path` itself, or each file or subfolder of a folder of cases.
 std::vector<CaseSource> list_case_sources(const std::string& path);
 
 /// Writes one array as a file of its own.
-using ArrayEncoder = void (*)(const Tensor& tensor, AtomicFile& file);
+using ArrayEncoder = void (*)(const std::string& name, const Tensor& tensor, AtomicFile& file);
+void append_onnx_value(const std::string& name, const Tensor& tensor, AtomicFile& file);
 
 std::unique_ptr<TensorWriter> hdf5_writer(const std::string& path);
 std::unique_ptr<TensorWriter> npz_writer(const std::string& path);
 std::unique_ptr<TensorWriter> single_array_writer(const std::string& path, ArrayEncoder encode);
 std::unique_ptr<TensorWriter> array_folder_writer(const std::string& path, std::string extension,
                                                   ArrayEncoder encode);
+/// `path` is one `test_data_set_N` folder, or is to hold them.
+std::unique_ptr<TensorWriter> test_data_writer(const std::string& path, bool is_one_set);
 
 }  // namespace assay

@@ -69,6 +69,10 @@ bool has_raw_extension(std::string_view path) {
   return extension == ".raw" || extension == ".bin" || extension == ".dat";
 }
 
+bool is_test_data_set(std::string_view path) {
+  return number_after(kTestDataSet, file_name(path)).has_value();
+}
+
 bool is_folder(const std::string& path) {
   struct stat status {};
   return ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);

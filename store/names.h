@@ -19,6 +19,9 @@ std::string file_stem(std::string_view path);
 /// In lower case, with its dot.
 std::string file_extension(std::string_view path);
 bool has_raw_extension(std::string_view path);
+
+constexpr std::string_view kTestDataSet = "test_data_set_";
+bool is_test_data_set(std::string_view path);
 bool is_folder(const std::string& path);
 
 /// One harmless, visible path component, with %XX for other bytes. A name that is too long for a

@@ -29,6 +29,7 @@ StoredTensors list_by_content(const std::string& path, const Bytes& file) {
   }
   require(file.size() > 0, "the file is empty");
   if (file.view.starts_with("PK")) return list_npz(file);
+  if (file_extension(path) == ".pb") return list_onnx_value(file_stem(path), file);
   require(file.size() >= 8, "it is truncated: it has only {} bytes", file.size());
   invalid(
       "it is not an HDF5, npz or npy file; a file of bare values must end in .raw, .bin or .dat");
@@ -40,7 +41,7 @@ Role input_role(const CaseSource& source) {
     return std::ranges::any_of(source.tensors,
                                [&](const StoredTensor& each) { return each.slot.role == role; });
   };
-  if (has(Role::inputs)) return Role::inputs;
+  if (source.has_inputs || has(Role::inputs)) return Role::inputs;
   require(source.tensors.empty() || has(Role::unstated), "{}: it holds results, but no inputs",
           source.path);
   return Role::unstated;

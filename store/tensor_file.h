@@ -44,6 +44,7 @@ enum class Typing : uint8_t {
   numpy,  // the format has only NumPy's types, so this may stand for a narrower one
   bits,   // only the width of an element is known: it is read as u8 or u16
   raw,    // neither type nor shape is known: it is read as a u8 vector
+  list,   // an ONNX .pb list: an optional is read as a sequence, and an empty one as f32
 };
 
 struct LoadedTensor {

@@ -36,7 +36,17 @@ class CheckedWriter final : public TensorWriter {
   std::set<std::pair<Slot, std::string>> written_;
 };
 
-void append_raw(const Tensor& tensor, AtomicFile& file) {
+void require_no_list(const Tensor& tensor) {
+  require(!tensor.is_list(), "this format cannot hold a list; write .h5, .npz or a folder");
+}
+
+void encode_npy(const std::string& /*name*/, const Tensor& tensor, AtomicFile& file) {
+  require_no_list(tensor);
+  append_npy(tensor, file);
+}
+
+void encode_raw(const std::string& /*name*/, const Tensor& tensor, AtomicFile& file) {
+  require_no_list(tensor);
   if (tensor.dtype() == DType::string) unsupported("a raw file cannot hold strings");
   file.append(tensor.bytes().view);
 }
@@ -44,23 +54,30 @@ void append_raw(const Tensor& tensor, AtomicFile& file) {
 }  // namespace
 
 std::unique_ptr<TensorWriter> TensorWriter::create(const std::string& path) {
-  if (path.ends_with('/') || is_folder(path)) return create_folder(path, FolderFormat::npy);
+  if (path.ends_with('/') || is_folder(path)) {
+    return create_folder(path,
+                         is_test_data_set(path) ? FolderFormat::onnx_test_data : FolderFormat::npy);
+  }
   return std::make_unique<CheckedWriter>(path, [&] {
     const std::string extension = file_extension(path);
     if (extension == ".h5" || extension == ".hdf5") return hdf5_writer(path);
     if (extension == ".npz") return npz_writer(path);
-    if (extension == ".npy") return single_array_writer(path, append_npy);
-    if (has_raw_extension(path)) return single_array_writer(path, append_raw);
-    invalid("the extension picks the format: use .h5, .npz, .npy or .raw, or end a folder with /");
+    if (extension == ".npy") return single_array_writer(path, encode_npy);
+    if (extension == ".pb") return single_array_writer(path, append_onnx_value);
+    if (has_raw_extension(path)) return single_array_writer(path, encode_raw);
+    invalid(
+        "the extension picks the format: use .h5, .npz, .npy, .pb or .raw, or end a folder with /");
   });
 }
 
 std::unique_ptr<TensorWriter> TensorWriter::create_folder(const std::string& path,
                                                           FolderFormat format) {
   return std::make_unique<CheckedWriter>(path, [&] {
-    if (format == FolderFormat::onnx_test_data) unsupported("cannot write ONNX test data");
-    return format == FolderFormat::raw ? array_folder_writer(path, ".raw", append_raw)
-                                       : array_folder_writer(path, ".npy", append_npy);
+    if (format == FolderFormat::onnx_test_data) {
+      return test_data_writer(path, is_test_data_set(path));
+    }
+    return format == FolderFormat::raw ? array_folder_writer(path, ".raw", encode_raw)
+                                       : array_folder_writer(path, ".npy", encode_npy);
   });
 }
 

@@ -229,6 +229,28 @@ TEST_F(TensorFile, AFolderOfArraysIsOneCase) {
   EXPECT_THAT(cases[0].raw, ElementsAre("image"));
 }
 
+TEST_F(TensorFile, OnnxTestDataHasASetForEachCase) {
+  const NamedTensors inputs = {{"x", floats({1})}, {"s", Tensor::list(DType::f32, {floats({2})})}};
+  const auto write = [&] {
+    auto writer = TensorWriter::create_folder(path("data"), FolderFormat::onnx_test_data);
+    for (const NamedTensor& each : inputs)
+      writer->add({0, 0, Role::inputs}, each.name, each.tensor);
+    writer->add({1, 0, Role::reference}, "y", floats({3}));
+    return writer;
+  };
+  write();
+  EXPECT_THAT(files(), IsEmpty());
+  write()->commit();
+  EXPECT_THAT(files(),
+              ElementsAre("data", "data/test_data_set_0", "data/test_data_set_0/input_0.pb",
+                          "data/test_data_set_0/input_1.pb", "data/test_data_set_1",
+                          "data/test_data_set_1/output_0.pb"));
+  const auto cases = read_input_cases(path("data"));
+  ASSERT_EQ(cases.size(), 2);
+  expect_same_tensors(cases[0].steps.at(0), inputs);
+  EXPECT_THAT(cases[1].steps.at(0), IsEmpty());
+}
+
 TEST_F(TensorFile, InputsThatAreNotThereAreAnError) {
   EXPECT_THAT([&] { read_input_cases(path("")); }, fails_with("holds no tensor files"));
   save("a.h5", {{kResult, {{"y", floats({1})}}}});
