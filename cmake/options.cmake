@@ -26,6 +26,10 @@ function(assay_folder folder)
   add_library(assay_${folder} STATIC ${sources})
   target_include_directories(assay_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(assay_${folder} ${ARGN})
+  # Most folders run once for each node or file, and a lighter optimizer keeps the build short.
+  if(NOT folder MATCHES "^(ir|kernels|interpreter|compare)$")
+    target_compile_options(assay_${folder} PRIVATE -O1 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  endif()
 endfunction()
 
 # For folders that hold element loops. Without peeling, no loop assumes an aligned address.
