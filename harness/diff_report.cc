@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
+#include "harness/json.h"
 #include "ir/strings.h"
 
 namespace assay {
@@ -168,14 +168,13 @@ std::string diff_text(const FileDiff& diff) {
   return text;
 }
 
-// JSON has no NaN or infinity: the library writes null for them.
-nlohmann::ordered_json tensor_diff_json(const TensorDiff& tensor) {
-  nlohmann::ordered_json json;
+Json tensor_diff_json(const TensorDiff& tensor) {
+  Json json;
   json["name"] = tensor.name;
   json["verdict"] = to_string(tensor.is_wrong() ? Verdict::wrong : Verdict::agrees);
-  json["score"] = diff_score(tensor);
+  json["score"] = number_json(diff_score(tensor));
   const bool is_measured = tensor.metrics && tensor.metrics->non_finite == 0;
-  json["max_abs_error"] = is_measured ? tensor.metrics->max_abs_error() : HUGE_VAL;
+  json["max_abs_error"] = number_json(is_measured ? tensor.metrics->max_abs_error() : HUGE_VAL);
   json["case"] = tensor.slot.case_index;
   json["step"] = tensor.slot.step;
   if (tensor.slot.role != Role::unstated) json["role"] = to_string(tensor.slot.role);
@@ -188,21 +187,20 @@ nlohmann::ordered_json tensor_diff_json(const TensorDiff& tensor) {
   json["beyond_tolerance"] = metrics.failing;
   json["non_finite"] = metrics.non_finite;
   json["cosine"] = metrics.cosine;
-  json["snr_db"] = metrics.snr_db;
-  json["worst"] = nlohmann::ordered_json::array();
+  json["snr_db"] = number_json(metrics.snr_db);
+  json["worst"] = Json::array();
   for (const ElementError& element : metrics.worst) {
-    nlohmann::ordered_json& entry = json["worst"].emplace_back();
+    Json& entry = json["worst"].emplace_back();
     if (!element.item.empty()) entry["item"] = element.item;
     entry["index"] = element.index;
     entry["a"] = scalar_text(element.a);
     entry["b"] = scalar_text(element.b);
-    entry["error"] = element.error;
+    entry["error"] = number_json(element.error);
   }
   return json;
 }
 
 std::string diff_json(const FileDiff& diff) {
-  using Json = nlohmann::ordered_json;
   Json json;
   json["verdict"] = to_string(verdict_of(diff));
   json["outputs"] = Json::array();
@@ -216,10 +214,10 @@ std::string diff_json(const FileDiff& diff) {
   json["atol"] = diff.tolerance.atol;
   json["rtol"] = diff.tolerance.rtol;
   const Tolerance least = passing_tolerance(diff);
-  json["smallest_atol"] = least.atol;
-  json["smallest_rtol"] = least.rtol;
+  json["smallest_atol"] = number_json(least.atol);
+  json["smallest_rtol"] = number_json(least.rtol);
   json["notes"] = diff.notes;
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return dump(json);
 }
 
 }  // namespace

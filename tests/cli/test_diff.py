@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import h5py
 import numpy as np
@@ -167,5 +168,5 @@ def test_hostile_names_and_non_finite_numbers_leave_the_json_valid(assay, npz, t
     (tmp_path / "a.npz").write_bytes((tmp_path / "a.npz").read_bytes().replace(b"QQ", b"\xff\xfe"))
     found = report(assay, a, npz("b", y=np.float32([1])))
     assert [y["name"] for y in found["outputs"]] == ['\x1b[2J"\ufffd\ufffd', "y"]
-    assert [y["max_abs_error"] for y in found["outputs"]] == [None, None]
+    assert [y["max_abs_error"] for y in found["outputs"]] == [sys.float_info.max] * 2
     assert (found["first_wrong"], found["wrong"], found["passes"]) == (None, [], [])
