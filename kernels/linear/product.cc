@@ -26,17 +26,36 @@ Upcoming upcoming(const StridedMatrix<Byte>& matrix, int64_t rows, int64_t colum
 void widen_left(const BlockProduct& p, int64_t row, int64_t rows, int64_t first, int64_t depth,
                 double* to) {
   if (p.taps == 1) return widen_block(p.left.from(row, first), rows, depth, to, kStripPitch);
-  std::array<double, kStripRows * kStripDepth> of_tap;
+  std::array<double, kStripRows * kStripDepth> widened;
+  if (p.left.column_step == 1 && p.taps >= 4 && p.taps <= kStripDepth) {
+    // Channels are adjacent, so a row's terms are a transposed block of whole channels.
+    const int64_t skipped = first % p.taps;
+    for (int64_t i = 0; i < rows; ++i) {
+      widen_block(p.left.from(row + i, first / p.taps).with_steps(1, p.tap_step),
+                  divide_up(skipped + depth, p.taps), p.taps, widened.data(), p.taps);
+      std::copy_n(&widened[skipped], depth, to + i * kStripPitch);
+    }
+    return;
+  }
   for (int64_t k = 0; k < std::min(p.taps, depth); ++k) {
     const int64_t count = divide_up(depth - k, p.taps);
     const Source from = p.left.from(row, (first + k) / p.taps);
-    widen_block(from.moved((first + k) % p.taps * p.tap_step), rows, count, of_tap.data(), count);
+    widen_block(from.moved((first + k) % p.taps * p.tap_step), rows, count, widened.data(), count);
     for (int64_t i = 0; i < rows; ++i) {
       for (int64_t c = 0; c < count; ++c) {
-        to[i * kStripPitch + k + c * p.taps] = of_tap[i * count + c];
+        to[i * kStripPitch + k + c * p.taps] = widened[i * count + c];
       }
     }
   }
+}
+
+/// What `widen_left` will read.
+Upcoming upcoming_left(const BlockProduct& p, int64_t row, int64_t first, int64_t depth) {
+  if (row >= p.rows || p.left.column_step != 1) return {};
+  const int64_t rows = std::min(kStripRows, p.rows - row);
+  const Source from = p.left.from(row, first / p.taps);
+  if (p.taps == 1) return upcoming(from, rows, depth);
+  return upcoming(from.with_steps(p.tap_step, 1), rows * p.taps, divide_up(depth, p.taps));
 }
 
 void store_strip(const BlockProduct& p, int64_t row, const Strip& strip) {
@@ -136,12 +155,7 @@ void BlockProduct::compute(RightOperand& right) const {
       k += strip.depth;
       const int64_t next_row = k < last ? row : row + kStripRows;
       const int64_t next = k < last ? k : first;
-      strip.upcoming = {};
-      if (taps == 1 && left.column_step == 1 && next_row < rows) {
-        strip.upcoming[0] =
-            upcoming(left.from(next_row, next), std::min(kStripRows, rows - next_row),
-                     std::min(part, last - next));
-      }
+      strip.upcoming = {upcoming_left(*this, next_row, next, std::min(part, last - next))};
       if (k == depth && result.column_step == 1) {
         strip.upcoming[1] = upcoming(result.from(row, 0), strip.rows, runs * run_length);
       }
