@@ -1,6 +1,7 @@
 #include "kernels/vector_math.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <limits>
 
@@ -168,6 +169,40 @@ void store_floats(In from, float* to) {
   }
 }
 
+// Plain loops, which the compiler vectorizes for each target.
+template <class Whole>
+HWY_INLINE void load_as(const Tensor& from, int64_t first, Out to) {
+  const Whole* HWY_RESTRICT values = from.as<Whole>().data() + first;
+  for (size_t i = 0; i < to.size(); ++i) to[i] = static_cast<int32_t>(values[i]);
+}
+
+template <class Whole>
+HWY_INLINE void store_as(In from, Tensor& to, int64_t first) {
+  Whole* HWY_RESTRICT values = to.as_mutable<Whole>().data() + first;
+  for (size_t i = 0; i < from.size(); ++i) {
+    values[i] = static_cast<Whole>(static_cast<int32_t>(from[i]));
+  }
+}
+
+/// The types of quantized tensors and of their sums are fast.
+void load_others(const Tensor& from, int64_t first, Out to) {
+  if (from.dtype() == DType::u8) return load_as<uint8_t>(from, first, to);
+  if (from.dtype() == DType::i8) return load_as<int8_t>(from, first, to);
+  if (from.dtype() == DType::i16) return load_as<int16_t>(from, first, to);
+  if (from.dtype() == DType::i32) return load_as<int32_t>(from, first, to);
+  from.read(first, to);
+}
+
+void store_others(In from, Tensor& to, int64_t first) {
+  int64_t too_large = 0;
+  for (const double value : from) too_large += std::abs(value) < 0x1p31 ? 0 : 1;
+  const DType type = too_large == 0 ? to.dtype() : DType::unknown;
+  if (type == DType::u8 || type == DType::i8) return store_as<uint8_t>(from, to, first);
+  if (type == DType::i16) return store_as<int16_t>(from, to, first);
+  if (type == DType::i32) return store_as<int32_t>(from, to, first);
+  to.write(first, from);
+}
+
 }  // namespace assay::vm::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -181,9 +216,11 @@ HWY_EXPORT(fill_with);
 HWY_EXPORT(load_floats);
 HWY_EXPORT(store_floats);
 HWY_EXPORT(store_doubles);
+HWY_EXPORT(load_others);
+HWY_EXPORT(store_others);
 
 void load(const Tensor& from, int64_t first, Out to) {
-  if (from.dtype() != DType::f32) return from.read(first, to);
+  if (from.dtype() != DType::f32) return HWY_DYNAMIC_DISPATCH(load_others)(from, first, to);
   HWY_DYNAMIC_DISPATCH(load_floats)(from.as<float>().data() + first, to);
 }
 
@@ -200,7 +237,7 @@ void store(In from, Tensor& to, int64_t first) {
       to.write(first + static_cast<int64_t>(done), part);
     }
   } else {
-    to.write(first, from);
+    HWY_DYNAMIC_DISPATCH(store_others)(from, to, first);
   }
 }
 

@@ -5,15 +5,21 @@
 
 namespace assay {
 
-/// Converts numbers by the rules of ir/convert.h. To the operand's own type it is the identity, on
-/// lists too, and so it is to the unknown type.
+/// How a number becomes a power of two. A tie goes up.
+enum class ExponentRounding : uint8_t { nearest, up, down };
+
+/// Converts numbers by the rules of ir/convert.h, and to and from strings. To the operand's own
+/// type it is the identity, on lists too, and so it is to the unknown type.
 struct Convert {
   static constexpr std::string_view kName = "convert";
   DType to = DType::f32;
   /// Only widens, or rounds a result to its declared type, which its operator's noise covers.
   bool is_storage = false;
+  /// A float beyond the range of `to`, infinity included, becomes the end of that range.
+  bool saturate = false;
+  ExponentRounding exponent = ExponentRounding::nearest;  // for float8e8m0
 
-  std::string attributes() const { return to_string(to); }
+  std::string attributes() const;
   Traits traits() const;
   Type infer(Operands in) const;
   Tensor eval(const Call& call) const;

@@ -11,6 +11,7 @@ namespace assay::onnx {
   X(add_movement_rules) \
   X(add_normalization_rules) \
   X(add_pooling_rules) \
+  X(add_quantization_rules) \
   X(add_reduction_rules) \
   X(add_shape_rules)
 // clang-format on
