@@ -14,6 +14,8 @@ Tensors Interpreter::run(const Graph& graph, const Region& region, Tensors input
   Tensors operands;
   for (const Region::Step& step : region.steps) {
     for (const int slot : step.inputs) operands.push_back(slots[slot]);
+    // An operator that finds itself the only holder of a list can extend it without a copy.
+    for (const int slot : step.last_uses) slots[slot] = {};
     try {
       Tensors results = evaluate(graph, step.node, operands);
       for (size_t i = 0; i < step.outputs.size(); ++i) {

@@ -94,7 +94,7 @@ Tensor Tensor::list(DType dtype, Tensors items, Form form) {
   Tensor tensor;
   tensor.dtype_ = dtype;
   tensor.form_ = form;
-  tensor.owner_ = std::make_shared<const Tensors>(std::move(items));
+  tensor.owner_ = std::make_shared<Tensors>(std::move(items));
   return tensor;
 }
 

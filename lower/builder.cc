@@ -53,8 +53,8 @@ Expr Builder::add_value(Value value, Origin origin) {
   return {*this, static_cast<ValueId>(graph_.values.size()) - 1};
 }
 
-Expr Builder::input(Type type) {
-  const DType dtype = type.dtype;
+Expr Builder::input(Type type, DType nominal) {
+  const DType dtype = nominal == DType::unknown ? type.dtype : nominal;
   const Origin origin = type.is_constant() && !is_float(dtype) ? Origin::shapes : Origin::data;
   const Expr value = add_value({std::move(type), dtype}, origin);
   graph_.inputs.push_back(value.id());

@@ -45,8 +45,8 @@ class Builder {
   Builder(const Builder&) = delete;  // expressions point to it
   Builder& operator=(const Builder&) = delete;
 
-  Expr input(Type type);
-  /// `nominal` is the declared type of a float that is given wider.
+  // `nominal` is the declared type of a float that is given wider.
+  Expr input(Type type, DType nominal = DType::unknown);
   Expr constant(Tensor tensor, DType nominal = DType::unknown);
 
   /// Floats come out declared as the coarsest of the float operands.

@@ -97,27 +97,33 @@ void OnnxNode::ignore(std::initializer_list<std::string_view> names) {
   }
 }
 
-Graph OnnxNode::lower_subgraph(const GraphProto& body, const Types& inputs) const {
-  require(body.inputs.size() == inputs.size(), "its subgraph takes {} inputs, not {}",
-          body.inputs.size(), inputs.size());
-  Builder inner;
-  Scope scope(inner, opsets_, body);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    scope.define(body.inputs[i].name, inner.input(inputs[i]));
-  }
-  const Exprs outer = captured();
-  for (size_t i = 0; i < outer.size(); ++i) {
-    Expr value = inner.input(outer[i].type());
-    if (outer[i].is_constant()) value = inner.constant(outer[i].constant());
-    if (!scope.defines(proto_.captured[i])) scope.define(proto_.captured[i], value);
-  }
+Exprs OnnxNode::lower_subgraph(const GraphProto& body, Builder& builder, const Exprs& inputs,
+                               const Exprs& captured) const {
+  Scope scope(builder, body.opsets ? body.opsets : opsets_, body);
+  for (size_t i = 0; i < captured.size(); ++i) scope.define(proto_.captured[i], captured[i]);
   for (const Initializer& initializer : body.initializers) {
-    scope.define(initializer.name, inner.constant(initializer.tensor));
+    scope.define(initializer.name, builder.constant(initializer.tensor));
   }
-  for (const NodePtr& node : body.nodes) scope.lower(node);
+  // Old files list the initializers as further inputs.
+  const auto has_default = [&](const ValueInfo& input) {
+    return std::ranges::count(body.initializers, input.name, &Initializer::name) > 0;
+  };
+  require(body.inputs.size() >= inputs.size() &&
+              std::all_of(body.inputs.begin() + std::ssize(inputs), body.inputs.end(), has_default),
+          "its subgraph takes {} inputs, not {}", body.inputs.size(), inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) scope.define(body.inputs[i].name, inputs[i]);
+
+  const std::vector<std::string>& places = builder.graph().places;
+  const size_t outer_places = places.size();
+  for (const NodePtr& node : body.nodes) {
+    const size_t place = places.size();
+    const std::string why = scope.lower(node);
+    if (!why.empty()) unsupported("inside it, {}: {}", places[place], why);
+  }
+  if (outer_places > 0) builder.enter(places[outer_places - 1]);
   Exprs outputs;
   for (const ValueInfo& output : body.outputs) outputs.push_back(scope.find(output.name));
-  return inner.finish(outputs);
+  return outputs;
 }
 
 void OnnxNode::require_all_read() const {

@@ -12,8 +12,6 @@
 
 namespace assay::onnx {
 
-using OpsetsPtr = std::shared_ptr<const Opsets>;
-
 /// Reading an attribute marks it. One that the rule never reads makes the node unsupported, since
 /// ignoring it could give a wrong answer. A getter without a default demands the attribute.
 class OnnxNode {
@@ -72,8 +70,10 @@ class OnnxNode {
 
   /// What the node's subgraphs use of the enclosing graphs.
   Exprs captured() const { return {operands_.begin() + input_count(), operands_.end()}; }
-  /// Lowers `body` for inputs of the given types. Its graph takes those, then all of `captured()`.
-  Graph lower_subgraph(const GraphProto& body, const Types& inputs) const;
+  /// Lowers `body` into `builder`, where `captured` stands for `captured()`, and gives its outputs.
+  /// Throws Unsupported if one of its nodes is.
+  Exprs lower_subgraph(const GraphProto& body, Builder& builder, const Exprs& inputs,
+                       const Exprs& captured) const;
 
   void require_all_read() const;
 

@@ -106,19 +106,6 @@ void sort_nodes(std::vector<NodePtr>& nodes) {
   nodes = std::move(sorted);
 }
 
-/// Adds to `captured` the names that `graph` uses and does not define.
-void add_free_names(const GraphProto& graph, std::vector<std::string>& captured) {
-  std::unordered_set<std::string> known(captured.begin(), captured.end());
-  for (const ValueInfo& input : graph.inputs) known.insert(input.name);
-  for (const Initializer& initializer : graph.initializers) known.insert(initializer.name);
-  for (const NodePtr& node : graph.nodes) known.insert(node->outputs.begin(), node->outputs.end());
-  const auto use = [&](const std::string& name) {
-    if (known.insert(name).second) captured.push_back(name);
-  };
-  for (const NodePtr& node : graph.nodes) std::ranges::for_each(names_read_by(*node), use);
-  for (const ValueInfo& output : graph.outputs) use(output.name);
-}
-
 class Parser {
  public:
   Parser(Bytes file, const std::string& path) : file_(std::move(file)), external_(path) {}
@@ -287,6 +274,18 @@ std::string write_value_info(const std::string& name, const Type& type) {
     encoded = field(9, field(1, encoded));
   }
   return field(1, name) + field(2, encoded);
+}
+
+void add_free_names(const GraphProto& graph, std::vector<std::string>& captured) {
+  std::unordered_set<std::string> known(captured.begin(), captured.end());
+  for (const ValueInfo& input : graph.inputs) known.insert(input.name);
+  for (const Initializer& initializer : graph.initializers) known.insert(initializer.name);
+  for (const NodePtr& node : graph.nodes) known.insert(node->outputs.begin(), node->outputs.end());
+  const auto use = [&](const std::string& name) {
+    if (known.insert(name).second) captured.push_back(name);
+  };
+  for (const NodePtr& node : graph.nodes) std::ranges::for_each(names_read_by(*node), use);
+  for (const ValueInfo& output : graph.outputs) use(output.name);
 }
 
 std::vector<std::string> names_read_by(const NodeProto& node) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -13,6 +14,10 @@
 #include "loader/onnx/tensor_proto.h"
 
 namespace assay::onnx {
+
+/// The version of each domain.
+using Opsets = std::map<std::string, int>;
+using OpsetsPtr = std::shared_ptr<const Opsets>;
 
 struct GraphProto;
 using GraphPtr = std::shared_ptr<const GraphProto>;
@@ -38,7 +43,10 @@ struct NodeProto {
   std::vector<Attribute> attributes;
   /// Tensors of the enclosing graphs that its subgraphs use.
   std::vector<std::string> captured;
-  Bytes encoded;
+  /// What the node refers to elsewhere in the file: a function that it calls and that could not be
+  /// inlined, or the nodes that it differentiates.
+  GraphPtr body;
+  Bytes encoded;  // empty if the node is not in the file as it is here
 };
 using NodePtr = std::shared_ptr<const NodeProto>;
 
@@ -63,10 +71,8 @@ struct GraphProto {
   std::vector<ValueInfo> outputs;
   std::vector<ValueInfo> value_info;
   std::vector<Bytes> other_fields;
+  OpsetsPtr opsets;  // if they are not those of the enclosing graph
 };
-
-/// The version of each domain.
-using Opsets = std::map<std::string, int>;
 
 struct FunctionProto {
   std::string name;
@@ -85,12 +91,17 @@ struct ModelProto {
   std::vector<Bytes> other_fields;  // all but the graph
   std::map<std::string, Bytes> external_files;
   bool is_edited = false;  // `file` no longer says what `graph` does
+  /// Tensors of `graph` that `file` has only inside its functions.
+  std::set<std::string> inlined_tensors;
 };
 
 ModelProto parse_model(const Bytes& file, const std::string& path);
 
 /// A ValueInfoProto. A type that is unknown is left out.
 std::string write_value_info(const std::string& name, const Type& type);
+
+/// Adds to `captured` the names that `graph` uses and does not define.
+void add_free_names(const GraphProto& graph, std::vector<std::string>& captured);
 
 /// Every tensor that `node` reads, by name.
 std::vector<std::string> names_read_by(const NodeProto& node);
