@@ -5,18 +5,22 @@ namespace assay::onnx {
 // One line for each file in rules/.
 // clang-format off
 #define ASSAY_RULE_FAMILIES(X) \
+  X(add_algebra_rules) \
   X(add_cast_rules) \
   X(add_control_rules) \
   X(add_elementwise_rules) \
+  X(add_indexing_rules) \
   X(add_linear_rules) \
   X(add_movement_rules) \
   X(add_normalization_rules) \
+  X(add_placement_rules) \
   X(add_pooling_rules) \
   X(add_quantization_rules) \
   X(add_recurrent_rules) \
   X(add_reduction_rules) \
   X(add_sequence_rules) \
-  X(add_shape_rules)
+  X(add_shape_rules) \
+  X(add_training_rules)
 // clang-format on
 
 #define ASSAY_DECLARE_FAMILY(add) void add(Rules&);
