@@ -113,6 +113,7 @@ class RunJob {
         writer_->add({index, step, Role::inputs}, name, value);
       }
     }
+    const Slot slot{index, step, subject_ ? Role::backend : Role::reference};
     const Sink sink = [&](int tensor, const Tensor& value) {
       const Clock::time_point paused = Clock::now();
       const SourceTensor& source = model_.tensors[tensor];
@@ -122,8 +123,7 @@ class RunJob {
       }
       if (!value) return;
       if (!subject_) contradictions_.check(source, Type::of(value));
-      const Slot slot{index, step, subject_ ? Role::backend : Role::reference};
-      if (writer_) writer_->add(slot, source.name, value);
+      if (writer_ && output_position_[tensor] == kNone) writer_->add(slot, source.name, value);
       run_seconds_ -= seconds_since(paused);
     };
     const Clock::time_point start = Clock::now();
@@ -134,6 +134,10 @@ class RunJob {
       reference_->run_into(inputs, sink);
     }
     run_seconds_ += seconds_since(start);
+    // ONNX test data knows outputs by position, and they are not computed in that order.
+    for (size_t i = 0; writer_ && i < outputs_.size(); ++i) {
+      if (outputs_[i]) writer_->add(slot, model_.tensors[model_.outputs[i]].name, outputs_[i]);
+    }
   }
 
   std::string text() const {
