@@ -4,10 +4,11 @@
 #include <cctype>
 #include <unordered_set>
 
+#include "harness/inputs/index_bound.h"
 #include "kernels/elementwise/binary.h"
 #include "kernels/elementwise/convert.h"
 #include "kernels/elementwise/unary.h"
-#include "kernels/indexing/gather.h"
+#include "kernels/indexing/top_k.h"
 
 namespace assay {
 namespace {
@@ -40,10 +41,7 @@ bool note_use(const Graph& graph, const Node& node, size_t position, InputUses& 
       binary != nullptr && binary->operation == Operation::pow && is_whole_constant(operand(1));
   if (needs_positive(op, position) && !is_whole_power) uses.must_be_positive = true;
 
-  if (const auto* gather = op.as<Gather>(); gather != nullptr && position == 1) {
-    const Dim size = operand(0).shape.has_rank() ? operand(0).dim(gather->axis) : kUnknown;
-    if (size > 0) uses.index_bound = std::min(better_known(uses.index_bound, size), size);
-  }
+  if (op.as<TopK>() != nullptr && position == 1) uses.must_be_positive = true;
   if (const auto* compare = op.as<Compare>();
       compare != nullptr && compare->relation == Relation::equal) {
     const Type& other = operand(1 - position);
@@ -74,7 +72,7 @@ bool is_named_like_a_mask(std::string name) {
 
 std::vector<InputUses> find_input_uses(const Model& model) {
   const Graph& graph = model.graph;
-  std::vector<std::vector<std::pair<int, size_t>>> consumers(graph.values.size());
+  Consumers consumers(graph.values.size());
   for (int node = 0; node < std::ssize(graph.nodes); ++node) {
     const ValueIds& operands = graph.nodes[node].inputs;
     for (size_t i = 0; i < operands.size(); ++i) consumers[operands[i]].emplace_back(node, i);
@@ -82,6 +80,7 @@ std::vector<InputUses> find_input_uses(const Model& model) {
   std::vector<InputUses> all(model.inputs.size());
   for (size_t i = 0; i < all.size(); ++i) {
     all[i].is_mask = is_named_like_a_mask(model.tensors[model.inputs[i]].name);
+    all[i].index_bound = index_bound(graph, consumers, graph.inputs[i]);
     std::unordered_set<ValueId> seen;
     for (ValueIds pending{graph.inputs[i]}; !pending.empty();) {
       const ValueId value = pending.back();
