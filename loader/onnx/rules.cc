@@ -18,6 +18,7 @@ namespace assay::onnx {
   X(add_quantization_rules) \
   X(add_recurrent_rules) \
   X(add_reduction_rules) \
+  X(add_resize_rules) \
   X(add_sequence_rules) \
   X(add_shape_rules) \
   X(add_training_rules)
