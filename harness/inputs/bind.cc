@@ -50,6 +50,12 @@ Tensor in_declared_form(Tensor tensor, const Type& declared) {
   if (tensor.is_list() && tensor.items().empty() && is_optional == is_wrapped) {
     return Tensor::list(declared.dtype, {}, declared.form);
   }
+  // ONNX encodes an optional tensor just as a sequence of at most one.
+  if (declared.form == Form::optional_tensor && tensor.form() == Form::list &&
+      tensor.items().size() <= 1) {
+    const DType dtype = tensor.items().empty() ? declared.dtype : tensor.dtype();
+    return Tensor::list(dtype, tensor.items(), declared.form);
+  }
   if (is_optional && !is_wrapped && tensor.is_list() == (declared.form == Form::optional_list)) {
     return Tensor::list(tensor.dtype(), {tensor}, declared.form);
   }

@@ -35,7 +35,7 @@ NodePtr without_outputs(const NodePtr& node, const Names& fed) {
     if (is_fed(name)) name += " (before the cut)";
     encoded += wire::field(2, name);
   }
-  copy.encoded = Bytes::of(std::move(encoded));
+  if (node->encoded.size() > 0) copy.encoded = Bytes::of(std::move(encoded));
   return std::make_shared<const NodeProto>(std::move(copy));
 }
 
@@ -62,20 +62,46 @@ void drop_unneeded(GraphProto& graph, const Names& fed) {
                 [&](const ValueInfo& info) { return !computed.contains(info.name); });
 }
 
-std::vector<Bytes> encode_graph(const GraphProto& graph) {
+std::vector<Bytes> encode_graph(const GraphProto& graph, uint32_t field_number);
+
+std::string encode_attribute(const Attribute& attribute) {
+  enum : uint8_t { kName = 1, kGraphType = 5, kGraph = 6, kType = 20 };
+  const std::string name = wire::field(kName, attribute.name);
+  const auto* graph = std::get_if<GraphPtr>(&attribute.value);
+  // A function's attribute may have had another name in its caller. Readers take the last.
+  if (graph == nullptr) return std::string(attribute.encoded) + name;
+  std::string encoded = name + wire::field(kType, kGraphType);
+  for (const Bytes& piece : encode_graph(**graph, kGraph)) encoded += piece.view;
+  return encoded;
+}
+
+Bytes encode_node(const NodeProto& node) {
+  if (node.encoded.size() > 0) return node.encoded;
+  using wire::field;
+  std::string encoded;
+  for (const std::string& name : node.inputs) encoded += field(1, name);
+  for (const std::string& name : node.outputs) encoded += field(2, name);
+  encoded += field(3, node.name) + field(4, node.op) + field(7, node.domain);
+  if (!node.overload.empty()) encoded += field(8, node.overload);
+  for (const Attribute& attribute : node.attributes)
+    encoded += field(5, encode_attribute(attribute));
+  return Bytes::of(std::move(encoded));
+}
+
+std::vector<Bytes> encode_graph(const GraphProto& graph, uint32_t field_number) {
   std::vector<Bytes> pieces = graph.other_fields;
   const auto add = [&](uint32_t number, const Bytes& message) {
     pieces.push_back(Bytes::of(wire::header(number, message.size())));
     pieces.push_back(message);
   };
-  for (const NodePtr& node : graph.nodes) add(kNode, node->encoded);
+  for (const NodePtr& node : graph.nodes) add(kNode, encode_node(*node));
   for (const Initializer& initializer : graph.initializers) pieces.push_back(initializer.field);
   for (const ValueInfo& info : graph.inputs) add(kInput, info.encoded);
   for (const ValueInfo& info : graph.outputs) add(kOutput, info.encoded);
   for (const ValueInfo& info : graph.value_info) add(kValueInfo, info.encoded);
   size_t size = 0;
   for (const Bytes& piece : pieces) size += piece.size();
-  pieces.insert(pieces.begin(), Bytes::of(wire::header(kGraphField, size)));
+  pieces.insert(pieces.begin(), Bytes::of(wire::header(field_number, size)));
   return pieces;
 }
 
@@ -118,9 +144,13 @@ Names cut(ModelProto& model, const LoadOptions& options) {
 
 Program program_with_taps(const ModelProto& model, const std::vector<std::string>& taps) {
   FileImage file{"model.onnx", {model.file}};
-  if (model.is_edited) {
+  const auto is_inlined = [&](const std::string& name) {
+    return model.inlined_tensors.contains(name);
+  };
+  if (model.is_edited || std::ranges::any_of(taps, is_inlined)) {
     file.pieces = model.other_fields;
-    for (Bytes& piece : encode_graph(model.graph)) file.pieces.push_back(std::move(piece));
+    for (Bytes& piece : encode_graph(model.graph, kGraphField))
+      file.pieces.push_back(std::move(piece));
   }
   // A reader merges a second graph field into the first, so taps need only be appended.
   Names listed;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "loader/onnx/edit.h"
+#include "loader/onnx/functions.h"
+#include "loader/onnx/rules/gradient.h"
 #include "loader/onnx/scope.h"
 
 namespace assay::onnx {
@@ -85,6 +87,8 @@ class ModelLowering {
 LoadedModel load(const Bytes& file, const std::string& path, const LoadOptions& options) {
   auto proto = std::make_shared<ModelProto>(
       at_place("not a valid ONNX model", [&] { return parse_model(file, path); }));
+  inline_functions(*proto);
+  attach_gradient_bodies(proto->graph);
   LoadedModel model;
   model.cut_away = cut(*proto, options);
   model.path = path;

@@ -9,6 +9,7 @@ namespace assay::onnx {
   X(add_cast_rules) \
   X(add_control_rules) \
   X(add_elementwise_rules) \
+  X(add_gradient_rules) \
   X(add_indexing_rules) \
   X(add_linear_rules) \
   X(add_movement_rules) \

@@ -11,9 +11,15 @@ std::string place_of(const NodeProto& node, const Opsets& opsets) {
                      opset_of(node, opsets));
 }
 
+/// A call of a function that could not be inlined, whose body already names the call's tensors.
+bool is_function_call(const NodeProto& node) { return node.body && node.body->opsets; }
+
 Rule rule_for(const NodePtr& proto, const OpsetsPtr& opsets) {
   return [proto, opsets](Builder& builder, const Exprs& operands, Promises& promises) {
     OnnxNode node(*proto, opsets, builder, operands, promises);
+    if (is_function_call(*proto)) {
+      return node.lower_subgraph(*proto->body, builder, {}, node.captured());
+    }
     Exprs results = find_rule(qualified_op(*proto), node.opset())(node);
     node.require_all_read();
     return results;
@@ -64,7 +70,8 @@ std::string Scope::lower(const NodePtr& node, bool leave_opaque) {
     for (const std::string& name : node->outputs) results.push_back(declared(name));
     for (size_t i = results.size(); i-- > 0 && node->outputs[i].empty();) results.pop_back();
 
-    const bool is_known = !leave_opaque && has_rule(qualified_op(*node));
+    const bool is_known =
+        !leave_opaque && (is_function_call(*node) || has_rule(qualified_op(*node)));
     const Lowered lowered = is_known
                                 ? apply_rule(builder_, rule_for(node, opsets_), operands, results)
                                 : make_opaque(builder_, "unknown operator", operands, results);
