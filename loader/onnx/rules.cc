@@ -17,6 +17,9 @@ namespace assay::onnx {
   X(add_placement_rules) \
   X(add_pooling_rules) \
   X(add_quantization_rules) \
+  X(add_quantized_contrib_rules) \
+  X(add_quantized_weight_rules) \
+  X(add_random_rules) \
   X(add_recurrent_rules) \
   X(add_reduction_rules) \
   X(add_resize_rules) \

@@ -9,6 +9,9 @@ namespace assay::onnx {
 /// The windows of the spatial axes, from strides, dilations, pads and auto_pad.
 Windows read_windows(OnnxNode& node, const Dims& sizes);
 
+/// The windows of a pool on every axis, with the channels first.
+Windows pool_windows(OnnxNode& node);
+
 /// Axes that were an attribute until they became input `position`. Nothing if they are left out.
 std::optional<Dims> read_axes(OnnxNode& node, int position);
 

@@ -3,7 +3,6 @@
 #include "loader/onnx/rules/common.h"
 
 namespace assay::onnx {
-namespace {
 
 Windows pool_windows(OnnxNode& node) {
   Windows windows = read_windows(node, node.integers("kernel_shape"));
@@ -12,6 +11,8 @@ Windows pool_windows(OnnxNode& node) {
   windows.insert(windows.begin(), 2, Window());  // the batch and the channels
   return windows;
 }
+
+namespace {
 
 /// Row-major positions in `x`, with the spatial axes counted first to last instead.
 Expr column_major(Expr positions, Expr x) {
