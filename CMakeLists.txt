@@ -14,6 +14,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
 
 # One target a folder. Data flows down this list: a folder includes only folders above it.

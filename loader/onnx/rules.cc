@@ -7,6 +7,7 @@ namespace assay::onnx {
 #define ASSAY_RULE_FAMILIES(X) \
   X(add_algebra_rules) \
   X(add_cast_rules) \
+  X(add_classical_rules) \
   X(add_control_rules) \
   X(add_elementwise_rules) \
   X(add_gradient_rules) \
@@ -25,6 +26,7 @@ namespace assay::onnx {
   X(add_resize_rules) \
   X(add_sequence_rules) \
   X(add_shape_rules) \
+  X(add_text_rules) \
   X(add_training_rules)
 // clang-format on
 

@@ -1,5 +1,6 @@
 """ONNX's own conformance cases, on the reference."""
 
+import numpy as np
 import onnx
 import pytest
 from onnx_cases import all_cases, assert_matches, case_id, read_outputs
@@ -15,7 +16,11 @@ def check_outputs(assay, case, model_path, tmp_path):
         assert result.returncode == 0, result.stderr
         got = read_outputs(model, tmp_path / data.name)
         for value, expected in zip(got, read_outputs(model, data), strict=True):
-            assert_matches(value, expected)
+            if "bernoulli" in case.name:  # the model does not determine the shipped draws
+                assert (value.dtype, value.shape) == (expected.dtype, expected.shape)
+                assert np.isin(value, [0, 1]).all()
+            else:
+                assert_matches(value, expected)
 
 
 @pytest.mark.parametrize("case", CASES, ids=case_id)
