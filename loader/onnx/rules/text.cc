@@ -41,8 +41,10 @@ NGramCount read_grams(OnnxNode& node) {
           "ngram_counts does not divide a pool of {} tokens", pool.size());
 
   NGramCount op{.most_skipped = node.integer("max_skip_count")};
-  for (const int64_t column : columns)
-    op.columns = std::max(op.columns, add_dims(std::max<Dim>(column, 0), 1));
+  for (const int64_t column : columns) {
+    require(column >= 0, "there is no column {}", column);
+    op.columns = std::max(op.columns, add_dims(column, 1));
+  }
   size_t seen = 0;
   for (int64_t length = 1; length < std::ssize(starts); ++length) {
     for (int64_t at = starts[length - 1]; at < starts[length]; at += length, ++seen) {
@@ -64,11 +66,14 @@ Expr tf_idf_vectorizer(OnnxNode& node) {
   Expr y = node.builder().emit(op, {node.input(0)});
   if (mode == Mode::weights) y = min(y, 1.0);
   if (mode == Mode::counts || weights.empty()) return y;
-  // Runtimes take the weights in the order of the result.
-  require(std::ssize(weights) >= op.columns, "there are {} weights for {} columns", weights.size(),
-          op.columns);
-  const std::vector<double> used(weights.begin(), weights.begin() + op.columns);
-  return y * node.builder().constant(Tensor::from_doubles(DType::f32, {op.columns}, used));
+  const Dims columns = node.integers("ngram_indexes");
+  require(weights.size() == columns.size(), "there are {} weights for {} n-grams", weights.size(),
+          columns.size());
+  Tensor by_column = Tensor::zeros(DType::f32, {op.columns});
+  for (size_t i = 0; i < columns.size(); ++i) {
+    by_column.write(columns[i], std::span(&weights[i], 1));
+  }
+  return y * node.builder().constant(by_column);
 }
 
 }  // namespace
