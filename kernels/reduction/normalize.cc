@@ -40,6 +40,11 @@ Type same_shape_in_double(const Type& x, const Dims& axes) {
 
 }  // namespace
 
+std::string Softmax::attributes() const {
+  return fmt::format("axes={}{}{}", list_text(axes), log ? ", log" : "",
+                     zero_if_masked ? ", zero_if_masked" : "");
+}
+
 Type Softmax::infer(Operands in) const { return same_shape_in_double(in[0], axes); }
 
 Tensor Softmax::eval(const Call& call) const {
@@ -53,8 +58,14 @@ Tensor Softmax::eval(const Call& call) const {
     }
   };
   return rows.map(call.out[0].dtype, [&](Values chunk) {
+    std::vector<Values> masked;
+    const auto note = [&](Values row) {
+      if ((as_array(row) == -HUGE_VAL).all()) masked.push_back(row);
+    };
+    if (zero_if_masked) each_row(rows.length(), note, chunk);
     std::vector<double> exponentials = shifted_exponentials(chunk, rows.length());
     each_row(rows.length(), finish, chunk, Values(exponentials));
+    for (const Values row : masked) as_array(row) = 0;
   });
 }
 
@@ -75,7 +86,7 @@ Tensor Softmax::noise(const Call& call, const Tensor&, const Noise& target) cons
 }
 
 Tensor Softmax::undefined(const Call& call, const Tensor& y) const {
-  if (!nan_mask(y)) return {};
+  if (!zero_if_masked && !nan_mask(y)) return {};
   // A row whose maximum is infinite: runtimes give NaN, zeros or equal shares.
   const Rows rows(call.in[0], axes);
   const auto mark = [](Values row) {

@@ -10,8 +10,10 @@ struct Softmax {
   static constexpr std::string_view kName = "softmax";
   Dims axes;
   bool log = false;
+  /// A row that is all -infinity gives zeros, not NaN. Either way, it is left open.
+  bool zero_if_masked = false;
 
-  std::string attributes() const { return "axes=" + list_text(axes) + (log ? ", log" : ""); }
+  std::string attributes() const;
   static Traits traits() { return {.arithmetic = true}; }
   Type infer(Operands in) const;
   Tensor eval(const Call& call) const;

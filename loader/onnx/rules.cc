@@ -6,12 +6,18 @@ namespace assay::onnx {
 // clang-format off
 #define ASSAY_RULE_FAMILIES(X) \
   X(add_algebra_rules) \
+  X(add_attention_rules) \
   X(add_cast_rules) \
   X(add_classical_rules) \
   X(add_control_rules) \
   X(add_elementwise_rules) \
+  X(add_fused_attention_rules) \
+  X(add_fused_normalization_rules) \
+  X(add_fused_rules) \
   X(add_gradient_rules) \
+  X(add_group_query_attention_rules) \
   X(add_indexing_rules) \
+  X(add_linear_attention_rules) \
   X(add_linear_rules) \
   X(add_movement_rules) \
   X(add_normalization_rules) \
@@ -24,6 +30,7 @@ namespace assay::onnx {
   X(add_recurrent_rules) \
   X(add_reduction_rules) \
   X(add_resize_rules) \
+  X(add_rotary_rules) \
   X(add_sequence_rules) \
   X(add_shape_rules) \
   X(add_text_rules) \

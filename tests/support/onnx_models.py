@@ -28,6 +28,20 @@ def make_model(nodes, inputs, outputs=None, constants=None, opset=21, **model_fi
     return helper.make_model(graph, ir_version=11, **model_fields)
 
 
+def one_node(op, *operands, outputs=1, opset=24, **attributes):
+    """A model and its inputs. An operand is an array, the shape of a random one, or None."""
+    domain, _, name = op.rpartition(".")
+    inputs = {
+        f"x{i}": bell(*x, seed=i) if isinstance(x, tuple) else x
+        for i, x in enumerate(operands)
+        if x is not None
+    }
+    names = [f"x{i}" if x is not None else "" for i, x in enumerate(operands)]
+    results = [f"y{i}" for i in range(outputs)]
+    nodes = [node(name, names, results, domain=domain, **attributes)]
+    return make_model(nodes, inputs, opset=opset), inputs
+
+
 def save_case(folder, model, inputs=None, name="model"):
     """Writes the files, and gives the arguments that name them."""
     path = folder / f"{name}.onnx"

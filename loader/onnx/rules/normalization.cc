@@ -76,7 +76,10 @@ Expr group_normalization(OnnxNode& node) {
 }
 
 Exprs layer_normalization(OnnxNode& node) {
-  const Expr x = shaped_input(node);
+  const Expr x = node.input(0);
+  // onnxruntime folds casts into its own version, whose result has the type of the gain.
+  const DType dtype = node.input(1).dtype();
+  node.promise(0, {dtype, x.shape()});
   const DType stash = node.dtype("stash_type", DType::f32);
   node.promise(1, {stash});
   node.promise(2, {stash});
@@ -85,7 +88,8 @@ Exprs layer_normalization(OnnxNode& node) {
   const Expr y = affine(normalize(x, axes, epsilon), node.input(1), node.optional_input(2));
   const Expr stashed = node.builder().declare(x, stash);
   const Expr mean = reduce(Reduction::mean, stashed, axes, true);
-  return {y, mean, unary(Function::rsqrt, variance_about(stashed, mean, axes) + epsilon)};
+  return {node.builder().declare(y, dtype), mean,
+          unary(Function::rsqrt, variance_about(stashed, mean, axes) + epsilon)};
 }
 
 Expr rms_normalization(OnnxNode& node) {
