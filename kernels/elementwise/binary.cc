@@ -139,13 +139,20 @@ void require_same_kind(const Type& a, const Type& b) {
           "the operands {} and {} have different types", a, b);
 }
 
-bool all_powers_of_two(const Tensor& x) {
-  return all_blocks({&x, 1}, x.dims(), [](const RealBlocks& blocks) {
-    return std::all_of(blocks.in[0].begin(), blocks.in[0].end(), [](double value) {
+bool all_powers_of_two(const Tensor& x, bool or_zero = false) {
+  return all_blocks({&x, 1}, x.dims(), [&](const RealBlocks& blocks) {
+    return std::all_of(blocks.in[0].begin(), blocks.in[0].end(), [&](double value) {
       int exponent = 0;
-      return std::abs(std::frexp(value, &exponent)) == 0.5;
+      return std::abs(std::frexp(value, &exponent)) == 0.5 || (or_zero && value == 0);
     });
   });
+}
+
+/// Whether a scale that is folded into the terms could round them. It cannot in (1 - mask)·-3e38,
+/// where any noise at all would drown the scores that the result is added to.
+bool scaling_rounds_terms(const Call& call, const Noise& target) {
+  return target.then_scaled &&
+         !(all_powers_of_two(call.in[0], true) && all_powers_of_two(call.in[1], true));
 }
 
 void multiply_add_block(const RealBlocks& blocks) {
@@ -192,7 +199,7 @@ Tensor Binary::noise(const Call& call, const Tensor& y, const Noise& target) con
     case Rounding::sum:
       // Relative to the terms, not the sum: compilers reorder sums, and fold a later scale into
       // the terms, which then round before they cancel.
-      if (!target.then_scaled && all_exact(call, target, row.real)) return {};
+      if (!scaling_rounds_terms(call, target) && all_exact(call, target, row.real)) return {};
       return map_elements(
           DType::f64, [u](double a, double b, double) { return u * (std::abs(a) + std::abs(b)); },
           call.in[0], call.in[1], y);

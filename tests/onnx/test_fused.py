@@ -165,7 +165,7 @@ def small_transformer():
         return op("Add", weights(outputs), op("MatMul", x, weights(inputs, outputs)))
 
     def norm(x):
-        return op("LayerNormalization", x, weights(16) + 1, weights(16) / 2)
+        return op("LayerNormalization", x, weights(16) + 1, weights(16) / 2, epsilon=1e-12)
 
     def heads(x, order):
         return op("Transpose", op("Reshape", dense(x), [0, 0, 2, 8]), perm=order)
@@ -201,7 +201,7 @@ def optimize(original, path, how):
 @pytest.mark.parametrize(
     "how, written, tolerance",
     [
-        ("extended", {"BiasGelu", "SkipLayerNormalization"}, 1e-5),
+        ("extended", {"FusedMatMul", "SkipLayerNormalization"}, 1e-5),
         ("float32", {"Attention", "BiasGelu", "SkipLayerNormalization"}, 1e-5),
         ("float16", {"Attention", "BiasGelu", "SkipLayerNormalization"}, 2e-2),
     ],
@@ -220,3 +220,24 @@ def test_an_optimized_transformer_runs_and_agrees(assay, tmp_path, how, written,
     assay.report("verify", path, *given)
     # At float32, the conversion to float16 is a fault.
     assay.report("verify", original, *given, "--against", path, status=int(how == "float16"))
+
+
+def test_a_padding_mask_hides_no_fault(assay, tmp_path):
+    """(1 - mask)·lowest is exact, so the softmax after it keeps a narrow envelope."""
+
+    def masked_softmax(gain):
+        nodes = [
+            node("Sub", ["one", "mask"], ["padding"]),
+            node("Mul", ["padding", "lowest"], ["bias"]),
+            node("Mul", ["x", "gain"], ["scores"]),
+            node("Add", ["scores", "bias"], ["masked"]),
+            node("Softmax", ["masked"], ["y"]),
+        ]
+        constants = {"one": 1, "lowest": np.finfo(np.float32).min, "gain": gain}
+        return make_model(nodes, inputs, constants={k: np.float32(v) for k, v in constants.items()})
+
+    inputs = {"x": bell(8, 5), "mask": np.float32([1, 1, 1, 0, 0])}
+    files = [*save_case(tmp_path, masked_softmax(0.3), inputs), "--outputs-only"]
+    assay.report("verify", *files)
+    other = save_case(tmp_path, masked_softmax(0.3001), name="other")
+    assay.report("verify", *files, "--against", *other, status=1)
