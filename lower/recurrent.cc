@@ -66,15 +66,15 @@ Exprs lstm_cell(const LstmStep& step, Expr memory) {
 
 Expr gru_cell(const GruStep& step, Expr state) {
   const Expr units = size_of(step.candidate_weights, 0);
-  const Expr gates = step.gate_activation(dense(state, step.gate_weights, step.gates));
+  const Expr gates = step.gate_activation(matmul(state, step.gate_weights, step.gates));
   const Expr update = slice(gates, 1, 0.0, units);
   const Expr reset = slice(gates, 1, units, kToTheEnd);
   const Expr sum =
       step.resets_after_product
-          ? multiply_add(reset, dense(state, step.candidate_weights, step.candidate_bias),
+          ? multiply_add(reset, matmul(state, step.candidate_weights, step.candidate_bias),
                          step.candidate)
-          : dense(reset * state, step.candidate_weights,
-                  step.candidate_bias ? step.candidate + step.candidate_bias : step.candidate);
+          : matmul(reset * state, step.candidate_weights,
+                   step.candidate_bias ? step.candidate + step.candidate_bias : step.candidate);
   return multiply_add(update, state, (1.0 - update) * step.candidate_activation(sum));
 }
 

@@ -1,7 +1,8 @@
 // Recurrent cells, and the loop that runs one over time.
 //
 // State stays fp64 from step to step, but is declared as the tensor's type, so that a shadow adds
-// its noise at every step. Callers hoist the products with the inputs out of the loop.
+// its noise at every step. Callers hoist the products with the inputs out of the loop, and
+// transpose recurrent weights to [units, gates] there too, which a product reads faster.
 #pragma once
 
 #include "lower/control.h"
@@ -44,7 +45,7 @@ struct GruStep {
   // The input's share of the sums, with their biases: [batch, 2·units] for the update and reset
   // gates, and [batch, units].
   Expr gates, candidate;
-  Expr gate_weights, candidate_weights;  // recurrent: [2·units, units] and [units, units]
+  Expr gate_weights, candidate_weights;  // recurrent: [units, 2·units] and [units, units]
   Expr candidate_bias;                   // of the recurrent product; may be empty
   Activation gate_activation, candidate_activation;
   bool resets_after_product = false;

@@ -61,8 +61,9 @@ class ActivationReader {
 
 /// One direction of a recurrent node.
 struct RecurrentPass {
-  Expr x;  // [time, batch, features]
-  Expr weights, recurrent_weights;
+  Expr x;                                // [time, batch, features]
+  Expr weights;                          // [gates·units, features]
+  Expr recurrent_weights;                // [units, gates·units]
   Expr bias, recurrent_bias, peepholes;  // may be empty
   double units = 0;
   std::vector<Activation> activations;
@@ -181,7 +182,7 @@ Exprs recurrent_rule(OnnxNode& node, const RecurrentKind& kind) {
     const auto own = [&](Expr both) {
       return !both ? both : directions == 1 ? squeeze(both, {0}) : pick(both, 0, d);
     };
-    RecurrentPass pass{x, own(weights), own(recurrent_weights)};
+    RecurrentPass pass{x, own(weights), transpose(own(recurrent_weights), {1, 0})};
     pass.units = static_cast<double>(units);
     pass.bias = pass.gates(own(biases), 0, 0, kind.gates);
     pass.recurrent_bias = pass.gates(own(biases), 0, kind.gates, 2 * kind.gates);
@@ -212,7 +213,7 @@ Exprs rnn_pass(const RecurrentPass& pass) {
   return pass.run({dense(pass.x, pass.weights, pass.both_biases())},
                   [&](Subgraph& inner, const Exprs& step, const Exprs& state) -> Exprs {
                     const Expr weights = inner.use(pass.recurrent_weights);
-                    return {pass.clipped(0)(dense(state[0], weights, step[0]))};
+                    return {pass.clipped(0)(matmul(state[0], weights, step[0]))};
                   });
 }
 
@@ -222,8 +223,8 @@ Exprs gru_pass(const RecurrentPass& pass, bool resets_after_product) {
   const Expr gates = dense(pass.x, pass.gates(pass.weights, 0, 0, 2), pass.gates(biases, 0, 0, 2));
   const Expr candidate = dense(pass.x, pass.gates(pass.weights, 0, 2, 3),
                                pass.gates(resets_after_product ? pass.bias : biases, 0, 2, 3));
-  const Expr gate_weights = pass.gates(pass.recurrent_weights, 0, 0, 2);
-  const Expr candidate_weights = pass.gates(pass.recurrent_weights, 0, 2, 3);
+  const Expr gate_weights = pass.gates(pass.recurrent_weights, 1, 0, 2);
+  const Expr candidate_weights = pass.gates(pass.recurrent_weights, 1, 2, 3);
   const Expr late_bias = resets_after_product ? pass.gates(pass.recurrent_bias, 0, 2, 3) : Expr();
   return pass.run({gates, candidate}, [&](Subgraph& inner, const Exprs& step, const Exprs& state) {
     return Exprs{
@@ -238,7 +239,7 @@ Exprs lstm_pass(const RecurrentPass& pass, bool is_coupled) {
   Exprs peepholes(4);
   for (int i = 0; i < 3; ++i) peepholes[i] = pass.gates(pass.peepholes, 0, i, i + 1);
   const Cell cell = [&](Subgraph& inner, const Exprs& step, const Exprs& state) {
-    const Expr sums = dense(state[0], inner.use(pass.recurrent_weights), step[0]);
+    const Expr sums = matmul(state[0], inner.use(pass.recurrent_weights), step[0]);
     const auto gate = [&](int i, int activation) {
       return LstmGate{pass.gates(sums, 1, i, i + 1), pass.clipped(activation),
                       inner.use(peepholes[i])};
