@@ -105,7 +105,7 @@ Exprs emit_loop(Subgraph& inner, const Trip& trip, const Types& carried, Exprs o
   std::vector<DType> declared;
   for (const Expr& output : outputs) declared.push_back(output.dtype());
 
-  While op{.carried = static_cast<int>(carried.size())};
+  While op{.carried = static_cast<int>(carried.size()), .declared = trip.declared};
   if (trip.go_on) require_condition(trip.go_on.type());
   op.is_conditional = trip.go_on && !is_known_to_be(trip.go_on, true);
   if (op.is_conditional) outputs.push_back(trip.go_on);

@@ -35,6 +35,8 @@ struct Trip {
   Exprs carried;
   Exprs collected;
   Expr go_on;  // one bool; empty for "yes"
+  /// What the file says of each collected value, if anything, in case there are no trips.
+  Types declared;
 };
 /// `index` is an i64 scalar. It may be called again, knowing less of the carried shapes.
 using LoopBody = std::function<Trip(Subgraph&, Expr index, const Exprs& carried)>;

@@ -52,6 +52,13 @@ class TripCounter {
   Clock::time_point start_ = Clock::now();
 };
 
+Shape stack_shape(const Shape& item, Dim count) {
+  if (!item.has_rank()) return {};
+  Dims dims = item.dims();
+  dims.insert(dims.begin(), count);
+  return dims;
+}
+
 /// The values that the trips give for one result, stacked as they come.
 class TripStack {
  public:
@@ -76,23 +83,26 @@ class TripStack {
     std::copy_n(item.data(), bytes, buffer_.mutable_data() + count_++ * bytes);
   }
 
-  Tensor finish() {
-    if (count_ == 0) {
-      require(result_.dtype != DType::unknown, "no trip tells the type of what the loop collects");
-      Dims dims = result_.shape.has_rank() ? result_.dims() : Dims{0};
-      std::ranges::replace(dims, kUnknown, 0);
-      dims[0] = 0;
-      return Tensor::allocate(result_.dtype, dims);
-    }
+  Tensor finish(const Type& declared_item) {
+    if (count_ == 0) return empty_stack(declared_item);
     if (count_ != buffer_.dim(0)) resize(count_);
     return buffer_;
   }
 
  private:
+  Tensor empty_stack(const Type& declared_item) const {
+    const DType dtype = result_.dtype == DType::unknown ? declared_item.dtype : result_.dtype;
+    require(dtype != DType::unknown, "no trip tells the type of what the loop collects");
+    Shape shape = result_.shape;
+    const Shape declared = stack_shape(declared_item.shape, 0);
+    if (may_equal(shape, declared)) shape = better_known(shape, declared);
+    Dims dims = shape.has_rank() ? shape.dims() : Dims{0};
+    std::ranges::replace(dims, kUnknown, 0);
+    return Tensor::allocate(dtype, dims);
+  }
+
   void resize(Dim capacity) {
-    Dims dims = item_dims_;
-    dims.insert(dims.begin(), capacity);
-    Tensor resized = Tensor::allocate(result_.dtype, dims);
+    Tensor resized = Tensor::allocate(result_.dtype, stack_shape(item_dims_, capacity).dims());
     std::copy_n(buffer_.data(), std::min(buffer_.byte_size(), resized.byte_size()),
                 resized.mutable_data());
     buffer_ = std::move(resized);
@@ -154,11 +164,7 @@ Types While::infer(Operands in) const {
   for (size_t i = carried; i < body->outputs.size() - (is_conditional ? 1 : 0); ++i) {
     const Type& item = body->values[body->outputs[i]].type;
     require(!item.is_list(), "a loop cannot stack a {}", item);
-    Type& stack = out.emplace_back(Type{item.dtype});
-    if (!item.shape.has_rank()) continue;
-    Dims dims = item.dims();
-    dims.insert(dims.begin(), trips);
-    stack.shape = dims;
+    out.push_back({item.dtype, stack_shape(item.shape, trips)});
   }
   return out;
 }
@@ -187,7 +193,9 @@ Tensors While::eval(const Call& call) const {
     for (size_t i = 0; i < stacks.size(); ++i) stacks[i].push(state[carried + i]);
     state.resize(carried);
   }
-  for (TripStack& stack : stacks) state.push_back(stack.finish());
+  for (size_t i = 0; i < stacks.size(); ++i) {
+    state.push_back(stacks[i].finish(i < declared.size() ? declared[i] : Type()));
+  }
   return state;
 }
 

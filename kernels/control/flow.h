@@ -44,6 +44,8 @@ struct While {
 
   std::shared_ptr<const Graph> body;
   int carried = 0;
+  /// What the file says of each collected value, if anything. Only a loop with no trips needs it.
+  Types declared;
   bool is_conditional = false;
   bool is_random = false;
 

@@ -99,6 +99,23 @@ CASES = {
         [loop(DOUBLING, ["n", "", "x"], ["y", "z"], [("v", F32, [2, 3])], ["w", "each"])],
         {"x": X, "n": np.array(0)},
     ),
+    "no trips, and only the file knows the shape": (
+        [
+            const("one", [1]),
+            loop(
+                [
+                    node("Reshape", ["i", "one"], ["from"]),
+                    node("Add", ["from", "one"], ["to"]),
+                    node("Slice", ["x", "from", "to"], ["row"]),
+                ],
+                ["n", ""],
+                ["y"],
+                [],
+                [("row", F32, [1, 3])],
+            ),
+        ],
+        {"x": X, "n": np.array(0)},
+    ),
     "only a condition ends the loop": (
         [
             const("four", 4),
@@ -199,6 +216,25 @@ def test_an_unknown_operator_counts_only_where_it_may_run(assay, tmp_path):
     result = assay("run", *save_case(tmp_path, make_model(nodes, {"x": X, "flag": YES})))
     assert result.returncode == 2
     assert "(Strange, opset 21): unknown operator" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("inner", "word"),
+    [
+        (node("Inverse", ["x"], ["b"], domain="com.microsoft"), "Inverse"),
+        (node("RandomNormalLike", ["x"], ["b"]), "random"),
+    ],
+    ids=["unknown", "random"],
+)
+def test_verify_takes_a_branch_that_it_cannot_compute_from_the_backend(
+    assay, tmp_path, inner, word
+):
+    inputs = {"x": bell(3, 3), "flag": ~YES}
+    imports = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
+    model = make_model([choice(inner), node("Exp", ["y"], ["z"])], inputs, opset_imports=imports)
+    result = assay("verify", *save_case(tmp_path, model, inputs))
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert word in result.stdout
 
 
 REFUSED = {

@@ -61,6 +61,9 @@ Exprs loop_rule(OnnxNode& node) {
     const Exprs results = lower_inside(node, inner, *body, joined(counters, carried));
     Trip trip = trip_of({results.begin() + 1, results.end()}, carried.size());
     trip.go_on = results[0];
+    for (size_t i = 1 + carried.size(); i < results.size(); ++i) {
+      trip.declared.push_back(body->outputs[i].type);
+    }
     for (size_t i = 0; i < carried.size(); ++i) {
       Expr& next = trip.carried[i];
       if (next.dtype() == DType::unknown) continue;
