@@ -59,7 +59,9 @@ Expr positions_along(Expr x, int64_t axis) {
 }
 
 Expr one_hot(Expr indices, Expr depth, int64_t axis) {
-  const Expr classes = along_axis(iota(convert(depth, DType::i64)), axis, indices.rank() + 1);
+  const Expr count = sizes(depth.builder(), {depth});
+  // The broadcast refuses a negative depth, which would otherwise count as 0.
+  const Expr classes = along_axis(broadcast(iota(count), count), axis, indices.rank() + 1);
   return equal(unsqueeze(convert(indices, DType::i64), {axis}), classes);
 }
 

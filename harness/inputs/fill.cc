@@ -34,7 +34,7 @@ std::vector<Fill> fills_for(const SourceTensor& input, const InputUses& uses) {
   if (uses.index_bound != kUnknown) {
     const double last = std::min(static_cast<double>(uses.index_bound - 1), highest(dtype));
     if (name_has(input, {"position"})) fills.push_back({Kind::counting});
-    fills.push_back({Kind::uniform, 0, last});
+    fills.push_back({Kind::uniform, uses.must_be_positive ? std::min(1.0, last) : 0, last});
   }
   if (is_float(dtype)) {
     const bool is_factor = is_short && name_has(input, {"scale", "speed", "temperature"});

@@ -8,11 +8,14 @@
 #include "kernels/indexing/gather.h"
 #include "kernels/indexing/gather_elements.h"
 #include "kernels/indexing/scatter.h"
+#include "kernels/indexing/top_k.h"
+#include "kernels/movement/movement.h"
 #include "kernels/movement/shapes.h"
 
 namespace assay {
 namespace {
 
+constexpr Dim kLargestCount = 5;  // for an input that sets the length of an axis
 constexpr int64_t kLargestOffset = int64_t{1} << 32;
 
 /// n, if `id` holds 0, 1, ..., n - 1 in any shape.
@@ -20,7 +23,7 @@ Dim counted_length(const Graph& graph, ValueId id) {
   while (graph.values[id].producer != kNone) {
     const Node& node = graph.nodes[graph.values[id].producer];
     if (node.op->as<Iota>() != nullptr) return graph.values[id].type.dim(0);
-    if (node.op->as<Regroup>() == nullptr) break;
+    if (node.op->as<Regroup>() == nullptr && node.op->as<Broadcast>() == nullptr) break;
     id = node.inputs[0];
   }
   return kUnknown;
@@ -33,7 +36,7 @@ Dim smallest_addressed(const Type& x, const Type& indices, int batch_axes) {
   return *std::min_element(first, first + indices.dim(-1));
 }
 
-/// The size of the axis that operand `position` of `node` indexes.
+/// The size of the axis that operand `position` of `node` indexes, or one more than it may count.
 Dim indexed_size(const Graph& graph, const Node& node, size_t position) {
   const Op& op = *node.op;
   if (const auto* compare = op.as<Compare>(); compare && compare->relation == Relation::equal) {
@@ -42,6 +45,8 @@ Dim indexed_size(const Graph& graph, const Node& node, size_t position) {
   const Type& x = graph.values[node.inputs[0]].type;
   const Type& indices = graph.values[node.inputs.back()].type;
   if (position + 1 != node.inputs.size() || !x.shape.has_rank()) return kUnknown;
+  if (op.as<Iota>() != nullptr) return kLargestCount + 1;
+  if (const auto* top = op.as<TopK>()) return add_dims(x.dim(top->axis), 1);
   if (const auto* gather = op.as<Gather>()) return x.dim(gather->axis);
   if (const auto* gather = op.as<GatherAlong>()) return x.dim(gather->axis);
   if (const auto* scatter = op.as<ScatterAlong>()) return x.dim(scatter->axis);

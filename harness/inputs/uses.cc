@@ -9,11 +9,14 @@
 #include "kernels/elementwise/convert.h"
 #include "kernels/elementwise/unary.h"
 #include "kernels/indexing/top_k.h"
+#include "kernels/movement/shapes.h"
 
 namespace assay {
 namespace {
 
 bool needs_positive(const Op& op, size_t position) {
+  // A count of zero would leave nothing to check.
+  if (op.as<Iota>() != nullptr || (op.as<TopK>() != nullptr && position == 1)) return true;
   if (const auto* unary = op.as<Unary>()) {
     const Function f = unary->function;
     return f == Function::sqrt || f == Function::rsqrt || f == Function::log ||
@@ -41,7 +44,6 @@ bool note_use(const Graph& graph, const Node& node, size_t position, InputUses& 
       binary != nullptr && binary->operation == Operation::pow && is_whole_constant(operand(1));
   if (needs_positive(op, position) && !is_whole_power) uses.must_be_positive = true;
 
-  if (op.as<TopK>() != nullptr && position == 1) uses.must_be_positive = true;
   if (const auto* compare = op.as<Compare>();
       compare != nullptr && compare->relation == Relation::equal) {
     const Type& other = operand(1 - position);

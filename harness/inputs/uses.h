@@ -10,7 +10,7 @@ namespace assay {
 struct InputUses {
   /// It indexes an axis of this size (the smallest, if several).
   Dim index_bound = kUnknown;
-  /// It meets a root, a logarithm or a division before anything could change its sign.
+  /// It is a count, or meets a root, logarithm or division before anything could change its sign.
   bool must_be_positive = false;
   /// By its name, it says which positions count.
   bool is_mask = false;

@@ -1,12 +1,25 @@
 #include "kernels/indexing/places.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "kernels/blocks.h"
 #include "kernels/indexing/gather.h"
 #include "kernels/movement/strided_copy.h"
 #include "kernels/parallel.h"
 
 namespace assay {
+
+void Places::for_each_block(
+    int64_t first, int64_t last,
+    const std::function<void(int64_t, std::span<const int64_t>)>& visit) const {
+  std::array<int64_t, kBlockSize> block;
+  for (; first < last; first += kBlockSize) {
+    const auto starts = std::span(block).first(std::min<int64_t>(kBlockSize, last - first));
+    find(first, starts);
+    visit(first, starts);
+  }
+}
 
 Shape shape_at_coordinates(const Type& x, const Type& indices, int batch_axes) {
   require(is_integer(indices.dtype), "indices must be integers, not {}", indices);
@@ -30,21 +43,24 @@ Places places_at_coordinates(const Tensor& x, const Tensor& indices, int batch_a
   const int64_t run = product(x.dims(), batch_axes + depth);
   const int64_t in_batch = product(indices.dims(), batch_axes, indices.rank() - 1);
   if (run == 0 || in_batch == 0) return {};
-  const int64_t batches = product(x.dims(), 0, batch_axes);
-  // The tensor refuses a count past the machine's memory, which indices of depth 0 can ask for.
-  Places places{Tensor::allocate(DType::i64, {batches, in_batch}).ints(), run};
-  const std::vector<int64_t> coordinates = indices.ints();
-  const Dim* sizes = x.dims().data() + batch_axes;
-  for (int64_t batch = 0, i = 0; batch < batches; ++batch) {
-    for (const int64_t end = i + in_batch; i < end; ++i) {
+  const auto find = [=](int64_t first, std::span<int64_t> starts) {
+    std::vector<int64_t> coordinates(starts.size() * depth);
+    indices.read(first * depth, coordinates);
+    const Dim* sizes = x.dims().data() + batch_axes;
+    int64_t batch = first / in_batch;
+    int64_t left_in_batch = in_batch - first % in_batch;
+    for (size_t i = 0; i < starts.size(); ++i) {
       int64_t slice = batch;
       for (int k = 0; k < depth; ++k) {
         slice = slice * sizes[k] + normalize_index(coordinates[i * depth + k], sizes[k]);
       }
-      places.starts[i] = slice * run;
+      starts[i] = slice * run;
+      if (--left_in_batch > 0) continue;
+      left_in_batch = in_batch;
+      ++batch;
     }
-  }
-  return places;
+  };
+  return {product(indices.dims(), 0, indices.rank() - 1), run, find};
 }
 
 Shape shape_along(const Type& x, const Type& indices, int64_t axis) {
@@ -61,27 +77,25 @@ Shape shape_along(const Type& x, const Type& indices, int64_t axis) {
 }
 
 Places places_along(const Tensor& x, const Tensor& indices, int64_t axis) {
-  Places places{indices.ints()};
-  const int along = normalize_axis(axis, x.rank());
-  const Dims& dims = indices.dims();
+  const Dim size = x.dim(axis);
   Dims strides = strides_of(x.dims());
-  const int64_t stride = std::exchange(strides[along], 0);
-  const int64_t step = strides.back();
-  const Dim size = x.dim(along);
-  const Dim length = dims.back();
-  Dims position(dims.size(), 0);
-  for (int64_t first = 0, base = 0; first < indices.size(); first += length) {
-    int64_t* row = &places.starts[first];
-    for (int64_t i = 0; i < length; ++i) {
-      row[i] = base + i * step + normalize_index(row[i], size) * stride;
+  const int64_t stride = std::exchange(strides[normalize_axis(axis, x.rank())], 0);
+  const auto find = [=](int64_t first, std::span<int64_t> starts) {
+    indices.read(first, starts);
+    const Dims& dims = indices.dims();
+    const int64_t step = strides.back();
+    for (Dims at = unravel(first, dims); !starts.empty();) {
+      const int64_t base = std::inner_product(at.begin(), at.end(), strides.begin(), int64_t{0});
+      const int64_t length = std::min(dims.back() - at.back(), std::ssize(starts));
+      for (int64_t i = 0; i < length; ++i) {
+        starts[i] = base + i * step + normalize_index(starts[i], size) * stride;
+      }
+      starts = starts.subspan(length);
+      at.back() = 0;
+      for (int k = indices.rank() - 2; k >= 0 && ++at[k] == dims[k]; --k) at[k] = 0;
     }
-    for (int k = x.rank() - 2; k >= 0; --k) {
-      base += strides[k];
-      if (++position[k] < dims[k]) break;
-      base -= std::exchange(position[k], 0) * strides[k];
-    }
-  }
-  return places;
+  };
+  return {indices.size(), 1, find};
 }
 
 Tensor elements_at(const Tensor& x, const Places& places, const Dims& dims) {
@@ -90,15 +104,17 @@ Tensor elements_at(const Tensor& x, const Places& places, const Dims& dims) {
   with_width(byte_width(x.dtype()), [&]<class T>(T) {
     const T* from = x.as<T>().data();
     T* to = y.as_mutable<T>().data();
-    parallel_for(std::ssize(places.starts), run, [&](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) {
+    const auto copy = [=](int64_t first, std::span<const int64_t> starts) {
+      for (int64_t i = 0; i < std::ssize(starts); ++i) {
         if (run == 1) {
-          to[i] = from[places.starts[i]];
+          to[first + i] = from[starts[i]];
         } else {
-          std::copy_n(from + places.starts[i], run, to + i * run);
+          std::copy_n(from + starts[i], run, to + (first + i) * run);
         }
       }
-    });
+    };
+    parallel_for(places.count, run + 4,
+                 [&](int64_t first, int64_t last) { places.for_each_block(first, last, copy); });
   });
   return y;
 }

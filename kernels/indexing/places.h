@@ -3,16 +3,25 @@
 // A negative index counts from the end of its axis, and one out of range is an error.
 #pragma once
 
-#include <vector>
+#include <functional>
+#include <span>
 
 #include "ir/type.h"
 
 namespace assay {
 
-/// Runs of consecutive elements, in the order of the indices.
+/// Runs of consecutive elements, in the order of the indices. They are found a block at a time,
+/// since a list of them all would be larger than the tensors.
 struct Places {
-  std::vector<int64_t> starts;
+  int64_t count = 0;
   int64_t run = 1;
+  /// Where the runs from `first` on start.
+  std::function<void(int64_t first, std::span<int64_t> starts)> find;
+
+  /// Calls `visit` with the starts of runs [first, last), in blocks.
+  void for_each_block(
+      int64_t first, int64_t last,
+      const std::function<void(int64_t first, std::span<const int64_t>)>& visit) const;
 };
 
 /// The last axis of `indices` holds coordinates on the axes of `x` that follow `batch_axes`, which

@@ -42,31 +42,44 @@ Type scattered_type(Operands in, const Shape& indexed, Combine combine) {
   return {compute_type(x.dtype), x.shape};
 }
 
-/// Calls `visit` with the position in the result and that in the updates, for each update in turn.
+/// Calls `visit` with the start of each run in the result and that in the updates, in turn.
 template <class Visit>
-void for_each_update(const Places& places, Visit visit) {
-  const int64_t run = places.run;
-  int64_t update = 0;
-  for (const int64_t start : places.starts) {
-    for (int64_t i = 0; i < run; ++i) visit(start + i, update + i);
-    update += run;
-  }
+void for_each_run(const Places& places, Visit visit) {
+  places.for_each_block(0, places.count, [&](int64_t first, std::span<const int64_t> starts) {
+    for (const int64_t start : starts) visit(start, first++ * places.run);
+  });
 }
 
-/// `Wide` is double, int64_t or uint64_t. Sums and products wrap in `Ring`.
-template <class Wide, class Ring>
+/// Combines the updates into `y`, which holds `Wide`: double, or int64_t.
+template <class Wide, class Function>
+void fold_updates(const Places& places, const Tensor& updates, Tensor& y, Function function) {
+  std::array<Wide, kBlockSize> block;
+  int64_t first = 0;  // the updates that `block` holds
+  int64_t last = 0;
+  for_each_run(places, [&](int64_t start, int64_t update) {
+    Wide* to = y.as_mutable<Wide>().data() + start;
+    for (const int64_t end = update + places.run; update < end;) {
+      if (update == last) {
+        first = std::exchange(last, std::min(last + kBlockSize, updates.size()));
+        updates.read(first, std::span(block).first(last - first));
+      }
+      const int64_t count = std::min(end, last) - update;
+      const Wide* from = &block[update - first];
+      for (int64_t i = 0; i < count; ++i) to[i] = static_cast<Wide>(function(to[i], from[i]));
+      to += count;
+      update += count;
+    }
+  });
+}
+
+/// Sums and products are taken in `Ring`, so that integers wrap, and comparisons in `Ordered`.
+template <class Wide, class Ring, class Ordered>
 void combine_updates(Reduction reduction, const Places& places, const Tensor& updates, Tensor& y) {
-  const Wide* from = updates.as<Wide>().data();
-  Wide* to = y.as_mutable<Wide>().data();
-  const auto fold = [&](auto combine) {
-    for_each_update(places, [=](int64_t at, int64_t update) {
-      to[at] = static_cast<Wide>(combine(to[at], from[update]));
-    });
-  };
+  const auto fold = [&](auto function) { fold_updates<Wide>(places, updates, y, function); };
   if (reduction == Reduction::sum) return fold(std::plus<Ring>());
   if (reduction == Reduction::product) return fold(std::multiplies<Ring>());
   const bool is_max = reduction == Reduction::max;
-  fold([=](Wide a, Wide b) { return (is_max ? b > a : b < a) || std::isnan(b) ? b : a; });
+  fold([=](Ordered a, Ordered b) { return (is_max ? b > a : b < a) || std::isnan(b) ? b : a; });
 }
 
 Tensor scattered(const Call& call, const Places& places, Combine combine) {
@@ -76,18 +89,25 @@ Tensor scattered(const Call& call, const Places& places, Combine combine) {
     with_width(byte_width(y.dtype()), [&]<class T>(T) {
       const T* from = call.in[1].as<T>().data();
       T* to = y.as_mutable<T>().data();
-      for_each_update(places, [=](int64_t at, int64_t update) { to[at] = from[update]; });
+      for_each_run(places, [=, run = places.run](int64_t start, int64_t update) {
+        if (run == 1) {
+          to[start] = from[update];
+        } else {
+          std::copy_n(from + update, run, to + start);
+        }
+      });
     });
     return y;
   }
   const DType integer = x.dtype() == DType::u64 ? DType::u64 : DType::i64;
   const DType wide = is_float(x.dtype()) ? DType::f64 : integer;
   Tensor y = x.dtype() == wide ? x.clone() : converted(x, wide);
-  const Tensor updates = converted(call.in[1], wide);
-  if (wide == DType::i64) combine_updates<int64_t, uint64_t>(*combine, places, updates, y);
-  if (wide == DType::u64) combine_updates<uint64_t, uint64_t>(*combine, places, updates, y);
+  const Tensor& updates = call.in[1];
+  if (wide == DType::i64) combine_updates<int64_t, uint64_t, int64_t>(*combine, places, updates, y);
+  if (wide == DType::u64)
+    combine_updates<int64_t, uint64_t, uint64_t>(*combine, places, updates, y);
   if (wide != DType::f64) return converted(y, call.out[0].dtype);
-  combine_updates<double, double>(*combine, places, updates, y);
+  combine_updates<double, double, double>(*combine, places, updates, y);
   Tensor stored = call.allocate();
   vm::store(y.as<double>(), stored, 0);
   return stored;
@@ -97,8 +117,8 @@ Tensor scattered(const Call& call, const Places& places, Combine combine) {
 template <class Visit>
 void for_each_updated(const Call& call, const Places& places, Visit visit) {
   std::vector<std::pair<int64_t, int64_t>> runs;  // its start in the result, and in the updates
-  runs.reserve(places.starts.size());
-  for (const int64_t start : places.starts) runs.emplace_back(start, std::ssize(runs) * places.run);
+  runs.reserve(places.count);
+  for_each_run(places, [&](int64_t start, int64_t update) { runs.emplace_back(start, update); });
   std::sort(runs.begin(), runs.end());
   const std::vector<double> updates = call.in[1].doubles();
   std::vector<double> old(places.run);
@@ -149,11 +169,14 @@ Tensor scatter_undefined(const Scatter& op, const Call& call, const Tensor& y) {
   if (op.combine == Reduction::max || op.combine == Reduction::min) return nan_mask(y);
   if (op.combine) return {};
   Tensor marks;
+  const Places places = places_of(op, call);
   with_width(byte_width(y.dtype()), [&]<class T>(T) {
-    for_each_update(places_of(op, call), [&](int64_t at, int64_t update) {
-      if (y.as<T>()[at] == call.in[1].as<T>()[update]) return;
-      if (!marks) marks = Tensor::zeros(DType::boolean, y.dims());
-      marks.as_mutable<uint8_t>()[at] = 1;
+    for_each_run(places, [&](int64_t start, int64_t update) {
+      for (int64_t i = 0; i < places.run; ++i) {
+        if (y.as<T>()[start + i] == call.in[1].as<T>()[update + i]) continue;
+        if (!marks) marks = Tensor::zeros(DType::boolean, y.dims());
+        marks.as_mutable<uint8_t>()[start + i] = 1;
+      }
     });
   });
   return marks;

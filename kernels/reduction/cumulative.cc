@@ -5,6 +5,8 @@
 #include "kernels/blocks.h"
 #include "kernels/reduction/row_sum.h"
 #include "kernels/reduction/rows.h"
+#include "kernels/reduction/strips.h"
+#include "kernels/vector_math.h"
 
 namespace assay {
 namespace {
@@ -30,6 +32,23 @@ Tensor scanned(const Cumulative& op, const Tensor& x, DType dtype, double empty,
   const Rows rows(x, {op.axis});
   return rows.map(dtype,
                   [&](std::span<double> chunk) { scan(op, chunk, rows.length(), empty, step); });
+}
+
+void scan_strip(const Cumulative& op, const Tensor& x, const Strip& strip, Tensor& y) {
+  const int64_t length = x.dim(op.axis);
+  std::array<std::array<double, kBlockSize>, 2> buffers;
+  const auto line = std::span(buffers[0]).first(strip.width);
+  const auto running = std::span(buffers[1]).first(strip.width);
+  vm::fill(op.is_product ? 1 : 0, running);
+  for (int64_t n = 0; n < length; ++n) {
+    const int64_t at = strip.at(op.reverse ? length - 1 - n : n);
+    if (op.exclusive) vm::store(running, y, at);
+    vm::load(x, at, n == 0 ? running : line);
+    if (n > 0)
+      vm::apply(op.is_product ? vm::Operation::multiply : vm::Operation::add, running, line,
+                running);
+    if (!op.exclusive) vm::store(running, y, at);
+  }
 }
 
 /// Sigma of each running sum. A parallel scan adds the terms in no special order, and a loop adds
@@ -102,6 +121,11 @@ Type Cumulative::infer(Operands in) const {
 Tensor Cumulative::eval(const Call& call) const {
   const Tensor& x = call.in[0];
   const DType dtype = call.out[0].dtype;
+  if (is_float(dtype) && suits_strips(x, axis)) {
+    Tensor y = call.allocate();
+    for_each_strip(x, axis, [&](const Strip& strip) { scan_strip(*this, x, strip, y); });
+    return y;
+  }
   if (is_float(dtype)) {
     if (is_product)
       return scanned(*this, x, dtype, 1, [y = 1.0](double a) mutable { return y *= a; });

@@ -70,10 +70,13 @@ Expr arg_rule(OnnxNode& node, bool largest) {
 
 Expr hardmax_along(Expr x, int64_t axis) {
   if (x.dim(axis) == 0) return x;
-  const Expr is_first = equal(positions_along(x, axis), arg_reduce(x, {.axis = axis}, true));
-  // A row that holds a NaN takes its maximum, which is undefined, throughout.
-  const Expr largest = reduce(Reduction::max, x, {axis}, true);
-  return select(equal(largest, largest), convert(is_first, x.dtype()), largest);
+  // The position in a row that holds a NaN is undefined, so it may lie anywhere. Such a row is
+  // filled with its maximum, which is undefined too.
+  const Expr at = clamp(arg_reduce(x, {.axis = axis}, true), 0.0, size_of(x, axis) - 1);
+  const Expr largest = reduce(Reduction::max, gather_along(x, at, axis), {axis}, true);
+  const Expr is_number = equal(largest, largest);
+  return scatter_along(broadcast(select(is_number, 0.0, largest), shape_of(x)), at,
+                       select(is_number, 1.0, largest), axis);
 }
 
 Expr hardmax(OnnxNode& node) {
@@ -96,7 +99,6 @@ Expr one_hot_rule(OnnxNode& node) {
   node.promise(0, {values.dtype()});
   require(may_equal(values.shape(), {2}), "the values must be a pair, not {}", values.type());
   const Expr depth = reshape(convert(node.input(1), DType::i64), {});
-  require(!depth.is_constant() || depth.constant().int_at(0) >= 0, "the depth is negative");
   Expr indices = convert(node.input(0), DType::i64);
   if (node.opset() >= 11) indices = select(indices < 0.0, indices + depth, indices);
   return select(one_hot(indices, depth, node.integer("axis", -1)), pick(values, 0, 1),

@@ -63,6 +63,8 @@ Expr max_unpool(OnnxNode& node) {
     const Unravelled in_implied = unravelled(indices, windows, shape, given);
     const Expr fit_given = unravelled(indices, windows, given, given).fit;
     indices = select(in_implied.fit & logical_not(fit_given), in_implied.positions, indices);
+    // The batch and the channels cannot change, and this reshape fails if they do.
+    indices = reshape(indices, {slice(given, 0, 0.0, 2.0), slice(shape_of(x), 0, 2.0, kToTheEnd)});
     shape = given;
   }
   const Expr flat = scatter_along(reshape(zeros_like(x, shape), {-1.0}), reshape(indices, {-1.0}),
