@@ -165,7 +165,7 @@ def test_open_results_raise_no_alarm(assay, tmp_path, op, arrays, options):
 @pytest.mark.parametrize(
     ("case", "name", "legal"),
     [
-        ("gather_elements_0", "indices", range(3)),
+        ("gather_elements_1", "indices", range(3)),
         ("scatternd_add", "indices", range(4)),
         ("reversesequence_time", "sequence_lens", range(5)),
         ("tensorscatter_3d", "write_indices", range(3)),
@@ -181,3 +181,17 @@ def test_generated_indices_are_valid_and_varied(assay, tmp_path, case, name, leg
         inputs = [x for one in saved["cases"].values() for x in one["steps/0/inputs"].values()]
         drawn = [x[...].ravel() for x in inputs if x.attrs["name"] == name]
     assert set(np.concatenate(drawn)) == set(legal)
+
+
+def test_routing_in_any_order_raises_no_alarm(assay, tmp_path):
+    nodes = [
+        node("Softmax", ["x"], ["gates"]),
+        node("TopK", ["gates", "k"], ["weights", "experts"], sorted=0),
+        node("Gather", ["table", "experts"], ["chosen"]),
+        node("Einsum", ["weights", "chosen"], ["y"], equation="tk,tkd->td"),
+    ]
+    inputs = {"x": bell(16, 64)}
+    constants = {"k": ints(24), "table": bell(64, 8)}
+    model = make_model(nodes, inputs, ["y", "chosen"], constants)
+    result = assay("verify", *save_case(tmp_path, model, inputs))
+    assert result.returncode == 0, result.stdout + result.stderr
