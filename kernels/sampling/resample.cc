@@ -108,10 +108,9 @@ Tensor resampling_reach(const Resample& op, const Call& call, Tensor x, double f
           map_elements(DType::f64, further, furthest, inherited(other), weigh(x, other, fill), y);
     }
     if (!op.copies()) {
-      const Tensor magnitudes = map_elements(
-          DType::f64, [](double value) { return std::abs(value); }, x);
-      furthest = map_elements(DType::f64, std::plus<>(), furthest,
-                              weigh(magnitudes, pass.rounding_taps(op, kSigmasInReach * u), 0));
+      furthest =
+          map_elements(DType::f64, std::plus<>(), furthest,
+                       weigh(magnitudes_of(x), pass.rounding_taps(op, kSigmasInReach * u), 0));
     }
     reach = furthest;
     x = y;

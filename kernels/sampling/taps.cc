@@ -124,6 +124,12 @@ bool all_finite(const Tensor& x) {
   });
 }
 
+Tensor magnitudes_of(const Tensor& x) {
+  const DType dtype = x.dtype() == DType::f32 ? DType::f32 : DType::f64;
+  return map_elements(
+      dtype, [](double value) { return std::abs(value); }, x);
+}
+
 Tensor sigma_from_reach(const Tensor& reach, double extra) {
   if (!reach) return {};
   return map_elements(

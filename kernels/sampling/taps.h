@@ -78,6 +78,8 @@ inline double gap(double a, double b) {
 /// Whether float32 holds `x` with bits to spare, so that short sums and products of it are exact.
 bool is_short(double x);
 bool all_finite(const Tensor& x);
+/// As float32 if `x` is, and otherwise as doubles.
+Tensor magnitudes_of(const Tensor& x);
 
 /// Sigma from a reach, plus `extra`. No tensor gives none.
 Tensor sigma_from_reach(const Tensor& reach, double extra = 0);

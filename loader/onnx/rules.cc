@@ -31,8 +31,10 @@ namespace assay::onnx {
   X(add_reduction_rules) \
   X(add_resize_rules) \
   X(add_rotary_rules) \
+  X(add_sampling_rules) \
   X(add_sequence_rules) \
   X(add_shape_rules) \
+  X(add_signal_rules) \
   X(add_text_rules) \
   X(add_training_rules)
 // clang-format on

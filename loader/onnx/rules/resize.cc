@@ -70,8 +70,11 @@ Expr resize(OnnxNode& node) {
       .exclude_outside = node.flag("exclude_outside", false),
       .fill = node.real("extrapolation_value", 0.0)};
   Exprs operands{x, scales_or_sizes(node)};
-  // As doubles, so that a float16 region does not lower the precision of the result.
-  if (op.coordinates == Coordinates::crop) operands.push_back(convert(node.input(1), DType::f64));
+  if (op.coordinates == Coordinates::crop) {
+    // A float16 region must not lower the precision of the result.
+    const Expr region = node.input(1);
+    operands.push_back(is_half(region.dtype()) ? convert(region, DType::f32) : region);
+  }
   return emit_resample(node, op, operands);
 }
 
