@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from onnx_cases import all_cases, assert_matches, case_id, read_outputs
+from onnx_cases import all_cases, assert_matches, case_id, read_outputs, read_value
 
 CASES = [case for case in all_cases() if "image_decoder" not in case.name]
 
@@ -19,6 +19,11 @@ def check_outputs(assay, case, model_path, tmp_path):
             if "bernoulli" in case.name:  # the model does not determine the shipped draws
                 assert (value.dtype, value.shape) == (expected.dtype, expected.shape)
                 assert np.isin(value, [0, 1]).all()
+            elif case.name in ("test_dft_inverse", "test_dft_inverse_opset19"):
+                # The shipped values hold 1.9e-7 of float32 rounding where the true ones are 0.
+                x = read_value(data / "input_0.pb", model.graph.input[0].type).astype(np.float64)
+                y = np.fft.ifft(x[..., 0] + 1j * x[..., 1], axis=1)
+                assert_matches(value, np.stack([y.real, y.imag], -1).astype(np.float32))
             else:
                 assert_matches(value, expected)
 
