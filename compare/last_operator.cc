@@ -21,6 +21,20 @@ bool shares_buffer(const Tensor& a, const Tensor& b) {
          a.dtype() == b.dtype();
 }
 
+/// `got` cut or filled up to the rows of `truth`, if only their number differs. A missing row is
+/// unlike the true one.
+Tensor with_rows_of(const Tensor& truth, const Tensor& got) {
+  if (!got || got.is_list() || got.dtype() != truth.dtype() || got.rank() != truth.rank() ||
+      !std::equal(got.dims().begin() + 1, got.dims().end(), truth.dims().begin() + 1)) {
+    return got;
+  }
+  Tensor result = truth.clone();
+  for (size_t i = 0; i < result.byte_size(); ++i) {
+    result.mutable_data()[i] = i < got.byte_size() ? got.data()[i] : ~truth.data()[i];
+  }
+  return result;
+}
+
 }  // namespace
 
 Tensors LastOperator::evaluate(const Graph& graph, int index, Tensors& operands) {
@@ -67,11 +81,16 @@ Tensor LastOperator::sigma(const Noise& target) const {
 LastOperator::Verdict LastOperator::judge(const Tensor& truth, const Tensor& got,
                                           const Criteria& criteria) const {
   Envelope envelope{.is_rounded = saw_arithmetic()};
-  if (!made(truth) || !describe_mismatch(truth, got).empty()) {
-    return {score(truth, got, envelope, criteria)};
-  }
+  if (!made(truth)) return {score(truth, got, envelope, criteria)};
   const Node& node = graph_->nodes[index_];
   envelope.open = node.op->undefined({operands_, types_}, result_);
+  if (!describe_mismatch(truth, got).empty()) {
+    // Where the data decides how many rows there are and the last is open, so is their number.
+    const bool is_open_ended = envelope.open && envelope.open.as<uint8_t>().back() != 0 &&
+                               truth.rank() > 0 && truth.dims() == result_.dims() &&
+                               types_[0].shape.has_rank() && types_[0].dim(0) == kUnknown;
+    return {score(truth, is_open_ended ? with_rows_of(truth, got) : got, envelope, criteria)};
+  }
   if (!is_float(truth.dtype()) || criteria.tolerance)
     return {score(truth, got, envelope, criteria)};
 

@@ -206,8 +206,9 @@ class Verification {
     if (!all_agree(scores) || (is_coarse(scores) && !is_equal)) return;
     for (size_t i = 0; i < scores.size(); ++i) {
       Score& own = trial.scores[i];
-      if (own.wrong.empty()) continue;
+      if (own.agrees()) continue;
       trial.is_certified = true;
+      if (!own.mismatch.empty()) own = scores[i];  // a legal flip at a step can change a size
       own.wrong.clear();
       own.worst = scores[i].worst;
     }

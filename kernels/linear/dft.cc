@@ -122,8 +122,8 @@ Tensor Dft::noise(const Call& call, const Tensor&, const Noise& target) const {
   const Dim length = call.in[1].int_at(0);
   const Fft fft(length);
   // Each stage of a fast transform adds a roundoff of the typical result; a direct sum adds those
-  // of its partial sums. A tone's partial results are as large as its peak, and their errors land
-  // in other bins too.
+  // of its partial sums. A tone's partial results are as large as its peak, and the errors of their
+  // twiddles, whose float32 angles reach π, land in other bins too.
   const double of_typical =
       target.store * std::sqrt(static_cast<double>(std::bit_width<uint64_t>(length))) +
       target.accumulate * std::sqrt(static_cast<double>(length) / 12);
@@ -136,7 +136,7 @@ Tensor Dft::noise(const Call& call, const Tensor&, const Noise& target) const {
       peak = std::max(peak, squared_magnitude(signal, k));
     }
     const double typical = std::sqrt(total / static_cast<double>(length));
-    fill_signal(of_typical * typical + target.store * std::sqrt(peak) / 2, signal);
+    fill_signal(of_typical * typical + target.store * 1.5 * std::sqrt(peak), signal);
   });
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <queue>
 
-#include "kernels/blocks.h"
 #include "kernels/parallel.h"
 #include "kernels/sampling/taps.h"
 #include "kernels/vector_math.h"
@@ -174,17 +173,20 @@ Tensors Nms::eval(const Call& call) const {
 }
 
 Tensor Nms::undefined(const Call& call, const Tensor& y) const {
-  Tensor marks = Tensor::allocate(DType::boolean, y.dims());
-  uint8_t* to = marks.as_mutable<uint8_t>().data();
+  int64_t rows_before = 0;
   for (const Selection& selection : select_all(*this, call)) {
-    for (size_t i = 0; i < selection.kept.size(); ++i) {
-      // A box that may follow the last one leaves that row in doubt, for want of its own.
-      const bool is_open = i >= std::min(selection.certain, selection.kept.size() - 1) &&
-                           selection.certain != SIZE_MAX;
-      to = std::fill_n(to, 3, is_open ? 1 : 0);
+    if (selection.certain == SIZE_MAX) {
+      rows_before += std::ssize(selection.kept);
+      continue;
     }
+    // A box that may follow the last one has no row of its own to mark.
+    const int64_t first =
+        std::min(rows_before + static_cast<int64_t>(selection.certain), y.dim(0) - 1);
+    Tensor marks = Tensor::zeros(DType::boolean, y.dims());
+    if (first >= 0) std::ranges::fill(marks.as_mutable<uint8_t>().subspan(3 * first), 1);
+    return marks;
   }
-  return unless_empty(marks);
+  return {};
 }
 
 }  // namespace assay

@@ -27,7 +27,7 @@ struct Nms {
   static Traits traits() { return {.step = true}; }
   Types infer(Operands in) const;
   Tensors eval(const Call& call) const;
-  /// The rows of a class from the first that an overlap within rounding of the limit could change.
+  /// The rows from the first that an overlap within rounding of the limit could change.
   Tensor undefined(const Call& call, const Tensor& y) const;
 };
 

@@ -181,3 +181,20 @@ def test_every_planted_mode_is_blamed(assay, tmp_path):
     arguments = save_case(tmp_path, *model_of(right))
     report = assay.report("verify", *arguments, "--against", *other, status=1)
     assert [fault["index"] for fault in report["wrong"]] == list(range(len(right)))
+
+
+@pytest.mark.parametrize(
+    ("width", "other_limit", "status"),
+    [(3, 0.3333333, 0), (2, 0.4999999, 1)],
+    ids=["a third is rounded", "a half is exact"],
+)
+def test_an_overlap_at_the_limit_may_change_the_count(assay, tmp_path, width, other_limit, status):
+    inputs = {"boxes": f32([[[0, 0, 1, width], [0, 0, 1, 1]]]), "scores": f32([[[2, 1]]])}
+
+    def with_limit(limit):
+        nodes = [node("NonMaxSuppression", ["boxes", "scores", "most", "limit"], ["kept"])]
+        return make_model(nodes, inputs, constants={"most": i64([9]), "limit": f32([limit])})
+
+    other = save_case(tmp_path, with_limit(other_limit), name="other")
+    arguments = save_case(tmp_path, with_limit(1 / width), inputs)
+    assay.report("verify", *arguments, "--against", *other, status=status)
