@@ -10,8 +10,9 @@
 namespace assay {
 namespace {
 
-constexpr Dim kScoresInBlock = Dim{1} << 23;  // 64 MiB for each temporary
-constexpr Dim kMostBlocks = 4096;             // bounds the graph, whatever sizes a model declares
+constexpr Dim kScoresInBlock = Dim{1} << 20;  // 8 MiB for each temporary
+constexpr Dim kFewestQueries = 64;  // repays packing the keys, and needs about as much memory
+constexpr Dim kMostBlocks = 4096;   // bounds the graph, whatever sizes a model declares
 
 Dims head_dims(Expr x) {
   require(x.rank() == 4, "{} is not [batch, heads, tokens, features]", x.type());
@@ -54,6 +55,15 @@ Attention query_block(Attention block, Dim first, Dim last) {
     cut(*x);
   }
   for (Expr& bias : block.biases) cut(bias);
+  if (!block.reach) return block;
+  const auto keys = static_cast<double>(add_dims(last - 1, *block.reach));
+  const auto shorten = [&](Expr& x, int axis) {
+    if (x && x.rank() > 0) x = slice(x, axis, 0.0, keys);
+  };
+  shorten(block.key, 2);
+  shorten(block.value, 2);
+  shorten(block.visible, -1);
+  for (Expr& bias : block.biases) shorten(bias, -1);
   return block;
 }
 
@@ -121,9 +131,18 @@ Expr query_positions(Builder& builder, Dim first, Dim count) {
 
 Expr left_open(Expr x, Expr marks) { return x.builder().emit(LeftOpen{}, {x, marks}); }
 
+void make_causal(Attention& attention, Dim past) {
+  attention.reach = add_dims(past, 1);
+  attention.end_key =
+      query_positions(attention.query.builder(), *attention.reach, attention.query.known_dim(2));
+}
+
 Attended attend(const Attention& attention) {
   Dims scores = head_dims(attention.query);
   scores[3] = head_dims(attention.key)[2];
+  require(head_dims(attention.value)[2] == scores[3],
+          "the keys {} and the values {} differ in length", attention.key.type(),
+          attention.value.type());
   for (const Expr& bias : attention.biases) require_fit(bias, scores);
   for (const Expr& x :
        {attention.visible, attention.first_key, attention.end_key, attention.sink}) {
@@ -131,7 +150,8 @@ Attended attend(const Attention& attention) {
   }
   const Dim queries = scores[2];
   const Dim for_each_query = std::max<Dim>(product({scores[0], scores[1], scores[3]}), 1);
-  const Dim step = std::max(kScoresInBlock / for_each_query, queries / kMostBlocks + 1);
+  const Dim step =
+      std::max({kScoresInBlock / for_each_query, kFewestQueries, queries / kMostBlocks});
   if (step >= queries || attention.keep) return attend_at_once(attention);
   Exprs blocks;
   for (Dim first = 0; first < queries; first = add_dims(first, step)) {

@@ -43,6 +43,9 @@ struct Attention {
   Expr end_key;
   Expr sink;  // the score of one more key, whose value is zero
 
+  /// A promise that `end_key` of query i is at most i + reach, so that blocks can skip later keys.
+  std::optional<Dim> reach;
+
   DType softmax_type = DType::unknown;  // scores and weights are rounded to it, if it is coarser
   std::optional<ScoreStage> keep;
 };
@@ -51,6 +54,9 @@ struct Attended {
   Expr output;
   Expr scores;  // at the stage to keep
 };
+
+/// Lets query i see only the keys up to i + past.
+void make_causal(Attention& attention, Dim past);
 
 /// Long sequences go a block of queries at a time, so that memory is linear in their length.
 Attended attend(const Attention& attention);

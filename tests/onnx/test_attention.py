@@ -10,6 +10,8 @@ from onnx.reference import ReferenceEvaluator
 from onnx_models import (
     assert_same_as_onnxruntime,
     bell,
+    make_model,
+    node,
     one_node,
     run_onnxruntime,
     run_reference,
@@ -64,7 +66,7 @@ CASES = {
     ),
     "capped scores": one_node("Attention", *QKV, (3, 5), softcap=2.0, scale=0.7),
     "several blocks": one_node(
-        "Attention", (1, 8, 1100, 4), (1, 2, 1000, 4), (1, 2, 1000, 4), (1100, 1000), is_causal=1
+        "Attention", (1, 8, 420, 4), (1, 2, 400, 4), (1, 2, 400, 4), (420, 400), is_causal=1
     ),
     "no mask": self_attention(),
     "lengths": self_attention(i32([3, 2]), scale=0.2),
@@ -91,6 +93,7 @@ CASES = {
     "partly turned": grouped(3, 0, [3, 3], *TABLES, do_rotary=1, rotary_interleaved=1),
     "own positions": grouped(1, 5, [6, 6], *TABLES, POSITIONS[:, :1].copy(), do_rotary=1),
     "window": grouped(6, 0, [6, 6], local_window_size=2),
+    "long prompt": grouped(400, 0, [400, 400], local_window_size=90, smooth_softmax=1),
     "smooth": grouped(3, 0, [3, 3], smooth_softmax=1),
     "bias and sinks": grouped(1, 5, [6, 6], None, None, None, (2, 1, 1, 6), (4,)),
     "weights": grouped(3, 0, [3, 3], outputs=4, qk_output=2),
@@ -111,6 +114,7 @@ CASES = {
 OPEN_CASES = {
     "a query sees nothing": one_node("Attention", *QKV, np.arange(15).reshape(3, 5) > 6),
     "padded prompt": grouped(4, 0, [4, 2], *TABLES, do_rotary=1),
+    "chunk": grouped(3, 9, [8, 5], *TABLES, *[None] * 7, i32([3, 1]), do_rotary=1),
     "spare cache": grouped(1, 9, [6, 3], *TABLES, do_rotary=1),
     "hidden scores": grouped(3, 0, [3, 3], outputs=4, qk_output=1),
 }
@@ -157,6 +161,19 @@ def test_a_slightly_wrong_scale_is_caught(assay, tmp_path, right, wrong):
     other = save_case(tmp_path, wrong[0], name="other")
     result = assay("verify", *save_case(tmp_path, *right), "--against", *other)
     assert result.returncode == 1, result.stdout + result.stderr
+
+
+def test_the_used_rows_of_a_cache_are_judged(assay, tmp_path):
+    model, inputs = OPEN_CASES["spare cache"]
+    faulty = make_model(
+        [*model.graph.node, node("Mul", ["keys", "gain"], ["y1"])],
+        inputs,
+        ["y0", "y1", "y2"],
+        {"gain": np.float32(1.0001)},
+    )
+    faulty.graph.node[0].output[1] = "keys"
+    other = save_case(tmp_path, faulty, name="other")
+    assay.report("verify", *save_case(tmp_path, model, inputs), "--against", *other, status=1)
 
 
 def test_long_sequences_need_little_memory(assay, tmp_path):

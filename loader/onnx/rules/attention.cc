@@ -59,11 +59,10 @@ void hide_later_keys(OnnxNode& node, Attention& attention) {
     attention.value = select(position < lengths, attention.value, 0.0);
   }
   if (!node.flag("is_causal", false)) return;
-  const Dim queries = attention.query.known_dim(2);
-  const Dim past = node.has_input(4) ? node.input(4).known_dim(2) : 0;
+  if (!lengths) return make_causal(attention, node.has_input(4) ? node.input(4).known_dim(2) : 0);
   // By an erratum to opset 24, the queries are the last tokens that a cache holds.
-  attention.end_key = lengths ? query_positions(builder, 1 - queries, queries) + lengths
-                              : query_positions(builder, add_dims(past, 1), queries);
+  const Dim queries = attention.query.known_dim(2);
+  attention.end_key = query_positions(builder, 1 - queries, queries) + lengths;
 }
 
 Exprs attention_rule(OnnxNode& node) {

@@ -65,9 +65,7 @@ Exprs attend_with(OnnxNode& node, Attention attention, const Extras& extras) {
     const Expr unpadded = unpadded_keys(extras.mask, attention.query.known_dim(0), queries, keys);
     attention.biases.push_back(select(unpadded, 0.0, filter));
   }
-  if (node.flag("unidirectional", false) && queries > 1) {
-    attention.end_key = query_positions(node.builder(), add_dims(past, 1), queries);
-  }
+  if (node.flag("unidirectional", false) && queries > 1) make_causal(attention, past);
   const auto present = [&](Expr x) {
     if (!is_buffer) return x;
     return left_open(pad(x, 2, 0.0, static_cast<double>(capacity - keys)),

@@ -14,6 +14,7 @@ struct Placement {
   Expr start;  // the position of the first query
   Expr end;    // the tokens in the cache afterwards
   Dim longest = 0;
+  Dim latest_start = 0;
   bool is_prompt = false;
   bool is_padded = false;  // some queries lie at or after the end
 };
@@ -38,6 +39,7 @@ Placement place_tokens(OnnxNode& node, Dim batch, Dim queries, Dim cached, Dim f
     require(starts[i] >= 0 && (fresh == 0 ? ends[i] : starts[i]) <= cached,
             "a sequence of {} tokens cannot come from {} new ones and a cache of {}", ends[i],
             counts[i], cached);
+    placement.latest_start = std::max(placement.latest_start, starts[i]);
     placement.is_padded = placement.is_padded || ends[i] - starts[i] < queries;
   }
   placement.start = unsqueeze(integers(node.builder(), starts), {1});
@@ -99,7 +101,9 @@ void read_visibility(OnnxNode& node, Attention& attention, const Placement& plac
   const Expr end = unsqueeze(placement.end, {1, 2});
   const Expr position = unsqueeze(placement.start, {1, 2}) +
                         query_positions(node.builder(), 0, attention.query.dim(2));
-  attention.end_key = node.flag("causal", true) ? min(position + 1.0, end) : end;
+  const bool is_causal = node.flag("causal", true);
+  attention.end_key = is_causal ? min(position + 1.0, end) : end;
+  if (is_causal) attention.reach = placement.latest_start + 1;
   const int64_t window = node.integer("local_window_size", -1);
   if (window >= 0) attention.first_key = position + 1.0 - integers(node.builder(), {window});
   if (node.has_input(10)) attention.biases = {features_of(node.input(10), 0, placement.longest)};
