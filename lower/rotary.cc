@@ -12,7 +12,7 @@ Expr rotate_pairs(Expr x, Expr cos, Expr sin, Pairing pairing) {
   const bool in_halves = pairing == Pairing::halves;
   const Expr a = in_halves ? slice(x, -1, 0.0, half) : slice(x, -1, 0.0, 2 * half, 2);
   const Expr b = in_halves ? slice(x, -1, half, 2 * half) : slice(x, -1, 1.0, 2 * half, 2);
-  Exprs parts{a * cos - b * sin, a * sin + b * cos};
+  Exprs parts{multiply_add(a, cos, b * -sin), multiply_add(a, sin, b * cos)};
   require(may_equal(parts[0].shape(), a.shape()), "the cosines {} do not broadcast to {}",
           cos.type(), x.type());
   if (!in_halves) {

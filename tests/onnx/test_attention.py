@@ -98,6 +98,14 @@ CASES = {
     "bias and sinks": grouped(1, 5, [6, 6], None, None, None, (2, 1, 1, 6), (4,)),
     "weights": grouped(3, 0, [3, 3], outputs=4, qk_output=2),
     "both ways": grouped(3, 0, [3, 3], causal=0),
+    "another layer's cache": one_node(
+        "com.microsoft.GroupQueryAttention",
+        *((1, 2, 64), (1, 0, 32), (1, 0, 32), *[(1, 2, 5, 16)] * 2, i32([4]), i32(5), *TABLES),
+        outputs=3,
+        num_heads=4,
+        kv_num_heads=2,
+        do_rotary=1,
+    ),
     "rotary": one_node("com.microsoft.RotaryEmbedding", (2, 3, 32), POSITIONS, *TABLES),
     "rotary from an offset": one_node(
         "com.microsoft.RotaryEmbedding", (2, 2, 3, 16), np.array([5]), *TABLES, interleaved=1
@@ -131,6 +139,45 @@ def test_gives_onnxruntimes_values(assay, tmp_path, name):
 def test_onnxruntime_agrees(assay, tmp_path, name):
     result = assay("verify", *save_case(tmp_path, *(CASES | OPEN_CASES)[name]))
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+PACKED = bell(2, 3, 2, 3, 8)
+APART = [PACKED[:, :, :, i].reshape(2, 3, 16) for i in range(3)]
+BUFFER = bell(2, 2, 2, 9, 8)
+SQUARE = i32(bell(2, 1, 6, 6) > -1)
+
+
+@pytest.mark.parametrize(
+    "special, plain",
+    [
+        (multi_head(PACKED), multi_head(*APART)),
+        (multi_head(APART[0], PACKED[:, :, :, 1:]), multi_head(*APART)),
+        (self_attention(SQUARE), self_attention(SQUARE[:, 0, :3, :3].copy())),
+        (self_attention(i32([3, 2, 0, 3, 6, 0, 3, 6])), self_attention(i32([3, 2]))),
+        (
+            self_attention(None, BUFFER, None, i32([4]), outputs=2, past_present_share_buffer=1),
+            self_attention(None, BUFFER[:, :, :, :4].copy(), outputs=2),
+        ),
+    ],
+)
+def test_layouts_for_gpus_equal_the_plain_ones(assay, tmp_path, special, plain):
+    got = run_reference(assay, tmp_path, *special)
+    for name, expected in run_onnxruntime(*plain).items():
+        used = tuple(map(slice, expected.shape))
+        np.testing.assert_allclose(got[name][used], expected, atol=1e-5)
+
+
+def test_heads_are_normalized_before_they_turn(assay, tmp_path):
+    gains = bell(2, 16, seed=9)
+    model, inputs = grouped(3, 0, [3, 3], *TABLES, *[None] * 5, *gains, do_rotary=1)
+    plain, operands = grouped(3, 0, [3, 3], *TABLES, do_rotary=1)
+    for name, gain in zip(("x0", "x1"), gains, strict=True):
+        x = operands[name].reshape(2, 3, -1, 16)
+        operands[name] = (x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-6) * gain).reshape(
+            2, 3, -1
+        )
+    got = run_reference(assay, tmp_path, model, inputs)
+    np.testing.assert_allclose(got["y0"], run_onnxruntime(plain, operands)["y0"], atol=1e-5)
 
 
 def test_a_query_that_sees_nothing_gives_zeros(assay, tmp_path):
