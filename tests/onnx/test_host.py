@@ -81,7 +81,8 @@ CASES = {
     "grams": grams(),
     "grams, present or not": grams(mode="IDF", min_gram_length=2),
     "labels from NaN": one_node(
-        "LabelEncoder", F([np.nan, -0.0, 3]), ml=4, keys_floats=[0.0, np.nan], values_int64s=[4, 5]),
+        "LabelEncoder", F([np.nan, -0.0, 3]), ml=4,
+        keys_floats=[0.0, np.nan], values_int64s=[4, 5]),
     "labels from positions": one_node(
         "LabelEncoder", np.array([1, 7]), ml=1, classes_strings=["a", "b"], default_string="?"),
     "features of a vector": one_node(

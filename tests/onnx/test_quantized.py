@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto
-from onnx_models import bell, make_model, node, assert_same_as_onnxruntime, run_reference, save_case
+from onnx import TensorProto, compose
+from onnx_models import assert_same_as_onnxruntime, bell, make_model, node, run_reference, save_case
 
 F, U8, I8 = np.float32, np.uint8, np.int8
 
@@ -153,10 +153,37 @@ def test_gives_what_onnxruntime_gives(assay, tmp_path, name):
     assert_same_as_onnxruntime(assay, tmp_path, *CASES[name])
 
 
-@pytest.mark.parametrize("name", CASES | COARSE)
-def test_onnxruntime_agrees(assay, tmp_path, name):
-    result = assay("verify", *save_case(tmp_path, *(CASES | COARSE)[name]))
+def test_onnxruntime_agrees(assay, tmp_path):
+    """All cases side by side in one model, which starts the runtime once."""
+    merged, inputs = contrib("DequantizeLinear", quantized(1))
+    for i, (model, own_inputs) in enumerate((CASES | COARSE).values()):
+        merged.graph.MergeFrom(compose.add_prefix_graph(model.graph, f"case{i}_"))
+        inputs[f"case{i}_x0"] = own_inputs["x0"]
+    result = assay("verify", *save_case(tmp_path, merged, inputs))
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def quantize_nudged(x, scale, nudges):
+    nodes = [node("Add", ["x0", "by"], ["t"]), node("QuantizeLinear", ["t", "s", "z"], ["y0"])]
+    return make_model(nodes, {"x0": x}, constants={"by": nudges, "s": F(scale), "z": I8(0)})
+
+
+@pytest.mark.parametrize(
+    ("scale", "nudged", "steps", "status"),
+    [
+        pytest.param(0.3, slice(None), 2e-6, 0, id="an inexact tie may go either way"),
+        pytest.param(0.5, slice(None), 2e-6, 1, id="an exact tie may not"),
+        pytest.param(0.3, 1, 1, 1, id="nor may one element between ties"),
+    ],
+)
+def test_judges_a_step(assay, tmp_path, scale, nudged, steps, status):
+    x = (np.tile([8.5, 9.0, 10.5, 11.2], 30) * F(scale)).astype(F)
+    nudges = np.zeros_like(x)
+    nudges[nudged] = steps * scale
+    model, _ = one_node("QuantizeLinear", [x, F(scale), I8(0)])
+    other = save_case(tmp_path, quantize_nudged(x, scale, nudges), name="other")
+    result = assay("verify", *save_case(tmp_path, model, {"x0": x}), "--against", *other)
+    assert result.returncode == status, result.stdout + result.stderr
 
 
 # fmt: off
