@@ -22,10 +22,6 @@ bool has_one_element(Expr x) {
   return true;
 }
 
-Expr in_steps(Expr x, Expr scale, DType precision = DType::f32) {
-  return x.builder().emit(InSteps{precision}, {x, scale});
-}
-
 }  // namespace
 
 Expr per_tensor(Expr parameter) {
@@ -68,6 +64,14 @@ Expr by_blocks(Expr x, const Quantization& quantization, int64_t axis, int64_t b
 Expr dequantize(Expr q, const Quantization& from, DType to) {
   require(is_float(to), "cannot dequantize to {}", to);
   return q.builder().emit(Dequantize{to}, {q, or_zero(from.zero_point, q), from.scale});
+}
+
+Expr scale_and_add(Expr q, Expr scale, Expr addend) {
+  return q.builder().emit(Dequantize{}, {q, or_zero({}, q), scale, addend});
+}
+
+Expr in_steps(Expr x, Expr scale, DType precision) {
+  return x.builder().emit(InSteps{precision}, {x, scale});
 }
 
 Expr quantize(Expr x, const Quantization& to, const Quantize& how, DType precision) {

@@ -30,7 +30,11 @@ Expr by_blocks(Expr x, const Quantization& quantization, int64_t axis, int64_t b
                const std::function<Expr(Expr, const Quantization&)>& function);
 
 Expr dequantize(Expr q, const Quantization& from, DType to = DType::f32);
-/// The quotient x / scale is rounded to `precision`.
+/// q·scale + addend, rounded once to float32.
+Expr scale_and_add(Expr q, Expr scale, Expr addend);
+/// x / scale, rounded to `precision`.
+Expr in_steps(Expr x, Expr scale, DType precision = DType::f32);
+/// Rounds `in_steps`.
 Expr quantize(Expr x, const Quantization& to, const Quantize& how, DType precision = DType::f32);
 /// Rounds a number of steps and adds the zero point.
 Expr round_steps(Expr steps, Expr zero_point, const Quantize& how);

@@ -28,11 +28,12 @@ Shape shape_of_first(Operands in) {
   return x.shape;
 }
 
-/// One rounding, except where a power of two scales a value that the target's type can hold.
-Tensor scaling_noise(const Call& call, const Tensor& y, const Noise& target,
+/// One rounding, and another of a product that meets an addend. None where a power of two scales a
+/// value that the target's type can hold.
+Tensor scaling_noise(const Call& call, size_t scale_at, const Tensor& y, const Noise& target,
                      void (*compute)(const RealBlocks&)) {
   constexpr uint64_t kFraction = (uint64_t{1} << 52) - 1;
-  const size_t scale_at = call.in.size() - 1;
+  const bool has_addend = call.in.size() > 3;
   const Tensor sigma = map_reals(call.in, DType::f64, y.dims(), [&](const RealBlocks& blocks) {
     compute(blocks);
     alignas(double) std::array<std::byte, kBlockSize * sizeof(double)> stored;
@@ -42,7 +43,8 @@ Tensor scaling_noise(const Call& call, const Tensor& y, const Noise& target,
     for (size_t i = 0; i < blocks.out.size(); ++i) {
       const bool is_shift = (std::bit_cast<uint64_t>(blocks.in[scale_at][i]) & kFraction) == 0;
       const bool is_exact = is_shift && held[i] == blocks.out[i];
-      blocks.out[i] = is_exact ? 0 : target.store * std::abs(blocks.out[i]);
+      const double addend = has_addend ? blocks.in[3][i] : 0;
+      blocks.out[i] = is_exact ? 0 : target.store * (std::abs(blocks.out[i]) + std::abs(addend));
     }
   });
   const auto values = sigma.as<double>();
@@ -53,6 +55,7 @@ Tensor scaling_noise(const Call& call, const Tensor& y, const Noise& target,
 void dequantize_block(const RealBlocks& blocks) {
   vm::apply(vm::Operation::subtract, blocks.in[0], blocks.in[1], blocks.out);
   vm::apply(vm::Operation::multiply, blocks.out, blocks.in[2], blocks.out);
+  if (!blocks.in[3].empty()) vm::apply(vm::Operation::add, blocks.out, blocks.in[3], blocks.out);
 }
 
 void in_steps_block(const RealBlocks& blocks) {
@@ -61,14 +64,17 @@ void in_steps_block(const RealBlocks& blocks) {
 
 }  // namespace
 
-Type Dequantize::infer(Operands in) const { return {to, shape_of_first(in)}; }
+Type Dequantize::infer(Operands in) const {
+  const Shape shape = shape_of_first(in.first(3));
+  return {to, in.size() > 3 ? broadcast(shape, shape_of_first(in.last(1))) : shape};
+}
 
 Tensor Dequantize::eval(const Call& call) {
   return map_reals(call.in, call.out[0].dtype, call.out[0].dims(), dequantize_block);
 }
 
 Tensor Dequantize::noise(const Call& call, const Tensor& y, const Noise& target) {
-  return scaling_noise(call, y, target, dequantize_block);
+  return scaling_noise(call, 2, y, target, dequantize_block);
 }
 
 Type InSteps::infer(Operands in) const {
@@ -81,7 +87,7 @@ Tensor InSteps::eval(const Call& call) {
 }
 
 Tensor InSteps::noise(const Call& call, const Tensor& y, const Noise& target) {
-  return scaling_noise(call, y, target, in_steps_block);
+  return scaling_noise(call, 1, y, target, in_steps_block);
 }
 
 std::string Quantize::attributes() const {

@@ -8,7 +8,8 @@
 
 namespace assay {
 
-/// Operands: q, zero point, scale. (q - zero point)·scale, rounded once to `to`.
+/// Operands: q, zero point, scale, and an optional addend, which may broadcast the result.
+/// (q - zero point)·scale + addend, rounded once to `to`.
 struct Dequantize {
   static constexpr std::string_view kName = "dequantize";
   DType to = DType::f32;

@@ -40,6 +40,14 @@ TEST(Dequantize, AllowsOneRoundingButNotHalfPrecisionOrALostZeroPoint) {
   EXPECT_GT(worst_score(op, in, each_as_float(in[0], [](float q) { return q * 0.037F; })), 100);
 }
 
+TEST(Dequantize, AllowsAProductToRoundBeforeItsAddendCancelsIt) {
+  const OpPtr op = make_op(Dequantize{});
+  const Tensors in{counting({256}, DType::u8), f32({}, {0}), f32({}, {0.037}), f32({}, {-3.7})};
+  const Tensor honest = each_as_float(in[0], [](float q) { return q * 0.037F - 3.7F; });
+  EXPECT_LT(worst_score(op, in, honest), 4);
+  EXPECT_GT(worst_score(op, in, through(DType::f16, honest)), 100);
+}
+
 TEST(Quantize, RoundsThenAddsTheZeroPointThenClamps) {
   const Tensors in{f32({6}, {0.5, 1.5, -2.5, 300, -INFINITY, 0.49}), Tensor::scalar(DType::i8, 3)};
   EXPECT_TRUE(holds(evaluate(make_op(Quantize{DType::i8}), in), {6}, {3, 5, 1, 127, -128, 3}));

@@ -89,6 +89,7 @@ CASES = {
     "contrib dequantize": contrib("DequantizeLinear", quantized(30, dtype=np.uint16)),
     "add": contrib(
         "QLinearAdd", [*quantized(60, 70), *quantized(70, scale=0.02, zero=200), F(0.04), U8(31)]),
+    "add to a scalar": contrib("QLinearAdd", [U8(9), *OUT, *quantized(70, scale=0.0137), *OUT]),
     "add ties": contrib(
         "QLinearAdd", [*quantized(99, scale=0.25), *quantized(99, scale=0.25, seed=1), *HALVES]),
     "mul": contrib(
@@ -217,6 +218,16 @@ BAD = {
 def test_gives_the_value_worked_out_by_hand(assay, tmp_path, name):
     case, expected = BY_HAND[name]
     assert run_reference(assay, tmp_path, *case)["y0"].tolist() == expected
+
+
+def test_a_cast_to_four_bits_rounds_to_nearest_even(assay, tmp_path):
+    inputs = {"x": F([1.7, 2.5, -3.5, -0.6])}
+    nodes = [
+        node("Cast", ["x"], ["small"], to=TensorProto.INT4),
+        node("Cast", ["small"], ["y"], to=TensorProto.INT8),
+    ]
+    got = run_reference(assay, tmp_path, make_model(nodes, inputs), inputs)
+    assert got["y"].tolist() == [2, 2, -4, -1]
 
 
 @pytest.mark.parametrize("words", BAD)

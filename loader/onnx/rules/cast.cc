@@ -12,6 +12,10 @@ Expr cast_to(OnnxNode& node, DType to) {
       node.choice<ExponentRounding>("round_mode", {{"up", ExponentRounding::up},
                                                    {"down", ExponentRounding::down},
                                                    {"nearest", ExponentRounding::nearest}});
+  // Unlike wider integers, those of less than a byte take the nearest value.
+  if (is_float(x.dtype()) && is_integer(to) && bit_width(to) < 8) {
+    return convert(unary(Function::round_even, x), to);
+  }
   if (!is_float(to) || bit_width(to) != 8 || x.dtype() == to) return convert(x, to);
   return node.builder().emit(Convert{.to = to, .saturate = saturate, .exponent = exponent}, {x});
 }

@@ -25,7 +25,8 @@ Expr real_zero_point(const Quantization& of) {
 
 /// Some of these operators add the zero point before they round, which decides the way of a tie.
 Expr quantize_offset(Expr x, const Quantization& to, DType type) {
-  return round_steps(as_real(as_real(x / to.scale) + real_zero_point(to)), {}, {type});
+  const Expr steps = in_steps(x, to.scale);
+  return round_steps(scale_and_add(steps, literal_like(steps, 1), real_zero_point(to)), {}, {type});
 }
 
 /// For operators whose inputs are x, its scale and zero point, and those of the result.
@@ -45,13 +46,11 @@ Expr qlinear_add(OnnxNode& node) {
   const Quantization a = read_quantization(node, 1);
   const Quantization b = read_quantization(node, 4);
   const Quantization y = read_quantization(node, 6);
-  const Expr a_ratio = as_real(a.scale / y.scale);
-  const Expr b_ratio = as_real(b.scale / y.scale);
+  const Expr a_ratio = in_steps(a.scale, y.scale);
+  const Expr b_ratio = in_steps(b.scale, y.scale);
   const Expr zeros = as_real(a_ratio * real_zero_point(a) + as_real(b_ratio * real_zero_point(b)));
-  const Expr rest =
-      multiply_add(as_real(node.input(3)), b_ratio, as_real(real_zero_point(y) - zeros));
-  const Expr steps = multiply_add(as_real(node.input(0)), a_ratio, as_real(rest));
-  return round_steps(as_real(steps), {}, {node.input(0).dtype()});
+  const Expr rest = scale_and_add(node.input(3), b_ratio, as_real(real_zero_point(y) - zeros));
+  return round_steps(scale_and_add(node.input(0), a_ratio, rest), {}, {node.input(0).dtype()});
 }
 
 Expr qlinear_mul(OnnxNode& node) {
