@@ -47,9 +47,11 @@ Envelope Spread::envelope() const {
     pooled[binade_of(y[i])] += squares_[i];
     ++members[binade_of(y[i])];
   }
+  // A quantized element moves only if it lies at a step, which says nothing about its like.
+  const bool is_continuous = is_float(flat_.dtype()) && bit_width(flat_.dtype()) >= 16;
   for (size_t binade = 0; binade < kBinades; ++binade) {
     const auto count = static_cast<double>(members[binade]);
-    pooled[binade] = members[binade] >= kFewestToPool ? pooled[binade] / count : 0;
+    pooled[binade] = is_continuous && members[binade] >= kFewestToPool ? pooled[binade] / count : 0;
   }
 
   Envelope envelope{Tensor::allocate(DType::f64, flat_.dims()),
