@@ -1,2 +1,3 @@
 assay_folder(ir PUBLIC fmt::fmt)
 assay_vectorize(ir)
+assay_vectorize(ir)

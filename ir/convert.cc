@@ -85,9 +85,10 @@ uint8_t encode_exponent(double x) {
 }
 
 int64_t truncate(double x) {
+  if (std::abs(x) < 0x1p63) [[likely]]
+    return static_cast<int64_t>(x);
   if (std::isnan(x)) return 0;
-  if (x >= 0x1p63) return std::numeric_limits<int64_t>::max();
-  return static_cast<int64_t>(std::max(x, -0x1p63));
+  return x > 0 ? std::numeric_limits<int64_t>::max() : std::numeric_limits<int64_t>::min();
 }
 
 uint64_t truncate_unsigned(double x) {

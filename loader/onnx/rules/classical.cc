@@ -50,6 +50,7 @@ Expr transformed(Expr scores, Transform transform) {
 Expr feature_rows(OnnxNode& node) {
   node.promise(0, {DType::f32, Shape::of_rank(2)});
   const Expr x = node.input(0);
+  require(x.rank() == 1 || x.rank() == 2, "{} is not a matrix of features", x.type());
   const Expr reals = is_float(x.dtype()) ? x : convert(x, DType::f32);
   return x.rank() == 1 ? unsqueeze(reals, {0}) : reals;
 }
