@@ -66,7 +66,9 @@ class RunJob {
   explicit RunJob(const RunOptions& options)
       : options_(options),
         writer_(options.out.empty() ? nullptr : TensorWriter::create(options.out)),
-        backend_(options.backend.spec.empty() ? nullptr : start_backend(options.backend)),
+        backend_(options.backend.spec.empty()
+                     ? nullptr
+                     : start_backend(options.backend, options.workload.model)),
         workload_(options.workload),
         model_(workload_.model),
         output_position_(model_.tensors.size(), kNone) {

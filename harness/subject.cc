@@ -4,11 +4,17 @@
 #include <numeric>
 
 #include "harness/inputs/bind.h"
+#include "loader/format.h"
 
 namespace assay {
 
-std::unique_ptr<Backend> start_backend(BackendOptions options) {
-  if (options.spec.empty()) options.spec = "onnxruntime";
+std::unique_ptr<Backend> start_backend(BackendOptions options, const std::string& model) {
+  if (options.spec.empty()) {
+    const Format format = format_of(model);
+    options.spec = format == Format::other    ? "onnxruntime"
+                   : format == Format::tflite ? "litert"
+                                              : "onert";
+  }
   return Backend::start(options);
 }
 

@@ -42,8 +42,8 @@ class Subject {
   bool has_run_ = false;
 };
 
-/// The format's own runtime if `options` names none.
-std::unique_ptr<Backend> start_backend(BackendOptions options);
+/// The format's own runtime if `options` names none. `model` is the file that it will run.
+std::unique_ptr<Backend> start_backend(BackendOptions options, const std::string& model);
 
 /// "onnxruntime 1.32.0 (cpu, fp32)".
 std::string to_string(const BackendInfo& info);

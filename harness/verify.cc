@@ -93,7 +93,9 @@ void keep_tensors(const Workload& workload, const Findings& findings, TensorWrit
 }  // namespace
 
 Report verify(const VerifyOptions& options, const Progress& progress) {
-  std::unique_ptr<Backend> backend = start_backend(options.backend);  // starts up meanwhile
+  // It starts up while the model is read.
+  std::unique_ptr<Backend> backend = start_backend(
+      options.backend, options.against.empty() ? options.workload.model : options.against);
   std::unique_ptr<TensorWriter> writer;
   if (!options.out.empty()) {
     const std::string extension = file_extension(options.out);

@@ -30,6 +30,9 @@ PROTOCOL_TYPES = {code: name for name, code in NUMPY_TYPES.items()}
 # The protocol gives each of these a byte. Runtimes pack them, lowest bits first.
 PACKED_BITS = {"i4": 4, "u4": 4, "f4e2m1": 4, "i2": 2, "u2": 2}
 
+# Repeated, it is 123 as an int8, 1.3e36 as a float32, and far from zero in every other type.
+UNWRITTEN_BYTE = 0x7B
+
 
 def to_array(tensor: Tensor) -> Array:
     if tensor.type not in NUMPY_TYPES:
@@ -47,6 +50,14 @@ def from_array(array: Array) -> Tensor:
     if name == "string":
         return Tensor(name, array.shape, encode_strings([text.encode() for text in array.flat]))
     return Tensor(name, array.shape, array.ravel().view(np.uint8).data)
+
+
+def mark_unwritten(array: Array) -> None:
+    """Fills an output before a run, so that one that is never written cannot pass by luck."""
+    if array.dtype.kind == "b":
+        array.flat = [True, False, False]
+    elif array.dtype.kind in "fiu":
+        array.reshape(-1).view(np.uint8).fill(UNWRITTEN_BYTE)
 
 
 def packed_size(type_name: str, count: int) -> int:

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Protocol, Union
 MAGIC = b"ASSAY-RUNNER 1\n"
 CHUNK_BYTES = 1 << 20
 TRIM_BYTES = 32 << 20
+MOST_THREADS = 1024
 
 
 class Tensor(NamedTuple):
@@ -61,6 +62,14 @@ class Adapter(Protocol):
 def check_choice(what: str, given: str, valid: Collection[str]) -> None:
     if given not in valid:
         raise UsageError(f"there is no {what} '{given}'; choose from {', '.join(valid)}")
+
+
+def parse_threads(text: str) -> int:
+    if not text.isdecimal() or int(text) > MOST_THREADS:
+        raise UsageError(
+            f"threads must be from 1 to {MOST_THREADS}, or 0 for every core, not '{text}'"
+        )
+    return int(text)
 
 
 def import_runtime(module: str, package: str) -> Any:

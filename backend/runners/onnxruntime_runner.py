@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from assay_protocol import RefusalError, UsageError, Value, check_choice, import_runtime
+from assay_protocol import RefusalError, Value, check_choice, import_runtime, parse_threads
 
 LEVELS = {
     "disable": "ORT_DISABLE_ALL",
@@ -14,7 +14,6 @@ LEVELS = {
     "layout": "ORT_ENABLE_LAYOUT",
     "all": "ORT_ENABLE_ALL",
 }
-MOST_THREADS = 1024
 # These multiply float32 in TF32 unless told not to.
 TF32_DEVICES = ("cuda", "tensorrt")
 FATAL_ONLY = 4
@@ -32,12 +31,7 @@ class Runner:
         level = options.get("level", "all")
         self.level = "disable" if level in ("none", "off", "0") else level
         check_choice("onnxruntime level", self.level, LEVELS)
-        threads = options.get("threads", "0")
-        if not threads.isdecimal() or int(threads) > MOST_THREADS:
-            raise UsageError(
-                f"threads must be from 1 to {MOST_THREADS}, or 0 for every core, not '{threads}'"
-            )
-        self.threads = int(threads)
+        self.threads = parse_threads(options.get("threads", "0"))
         self.device = device_of(options.get("provider", "cpu"))
 
         precisions = ("tf32", "fp32") if self.device in TF32_DEVICES else ("fp32",)
