@@ -51,6 +51,7 @@ DType sum_type(Operands in) {
             "a product cannot mix floats and integers: {} and {}", in[0], operand);
   }
   if (is_float(in[0].dtype)) return DType::f64;
+  if (in.size() > 2 && in[2].dtype == DType::i64) return DType::i64;
   const DType wider = bit_width(in[1].dtype) > bit_width(in[0].dtype) ? in[1].dtype : in[0].dtype;
   return bit_width(wider) <= 16 ? DType::i32 : wider;
 }

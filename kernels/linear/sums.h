@@ -34,7 +34,7 @@ using FactorsOf = std::function<Factors(int64_t element, TermOrder order)>;
 Terms terms_of(std::span<const Tensor> in, const Factors& factors);
 
 /// Checks the number and kinds of the operands. Floats give f64; integers of at most 16 bits give
-/// i32, and wider ones their own type.
+/// i32, and wider ones their own type. An i64 bias gives i64.
 DType sum_type(Operands in);
 
 /// Whether the operands are integers whose sums of `depth` terms might not be exact in fp64.
