@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numbers>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/vector_math.cc"
@@ -27,7 +28,7 @@
 #ifndef ASSAY_SLEEF_FUNCTIONS
 // clang-format off
 #define ASSAY_SLEEF_FUNCTIONS(X) \
-  X(exp, u10) X(expm1, u10) X(log, u10) X(log1p, u10) X(erf, u10) X(erfc, u15) \
+  X(exp, u10) X(expm1, u10) X(log, u10) X(log1p, u10) \
   X(sin, u10) X(cos, u10) X(tan, u10) X(asin, u10) X(acos, u10) X(atan, u10) \
   X(sinh, u10) X(cosh, u10) X(tanh, u10) X(asinh, u10) X(acosh, u10) X(atanh, u10)
 // clang-format on
@@ -53,6 +54,8 @@ using V = hn::Vec<Tag>;
 constexpr size_t kLanes = sizeof(Raw) / sizeof(double);
 
 ASSAY_SLEEF_FUNCTIONS(ASSAY_DECLARE)
+ASSAY_DECLARE(erf, u10)
+ASSAY_DECLARE(erfc, u15)
 extern "C" Raw ASSAY_SLEEF(pow, u10)(Raw, Raw);
 extern "C" Raw ASSAY_SLEEF(atan2, u10)(Raw, Raw);
 
@@ -93,6 +96,67 @@ HWY_NOINLINE void each_library(Raw (*function)(Raw, Raw), In a, In b, Out y) {
   each(y, call, a, b);
 }
 
+// SLEEF's error functions take ten times as long as its exponential, and transformers call them on
+// every activation. So they are tabulated, and continued from the nearest entry by Taylor's series.
+// Within 1/256 of an entry, the first term that is left out is below 2^-54 of the result.
+constexpr double kErfSteps = 128;
+constexpr double kErfRange = 6;   // beyond it, erf rounds to 1
+constexpr double kErfcRange = 4;  // beyond it, erfc falls too steeply for the series
+constexpr size_t kErfEntries = 2 * static_cast<size_t>(kErfRange * kErfSteps) + 1;
+
+struct ErfTable {
+  double erf[kErfEntries];
+  double erfc[kErfEntries];
+  double slope[kErfEntries];
+
+  ErfTable() {
+    for (size_t i = 0; i < kErfEntries; ++i) {
+      erf[i] = static_cast<double>(i) / kErfSteps - kErfRange;
+      slope[i] = -erf[i] * erf[i];
+    }
+    each_library(ASSAY_SLEEF(erfc, u15), erf, erfc);
+    each_library(ASSAY_SLEEF(erf, u10), erf, erf);
+    each_library(ASSAY_SLEEF(exp, u10), slope, slope);
+    for (double& value : slope) value *= 2 * std::numbers::inv_sqrtpi;
+  }
+};
+
+HWY_NOINLINE void error_function(bool complement, In x, Out y) {
+  static const ErfTable table;
+  const Tag d;
+  const auto compute = [&](V v) HWY_ATTR {
+    const auto is = [&](double value) HWY_ATTR { return hn::Set(d, value); };
+    const V inside =
+        hn::IfThenElse(hn::Lt(hn::Abs(v), is(kErfRange)), v, hn::CopySign(is(kErfRange), v));
+    // Adding 2^52 rounds to a whole number, and leaves it in the low bits.
+    const V whole = is(0x1p52 + kErfRange * kErfSteps);
+    const V entry = inside * is(kErfSteps) + whole;
+    const hn::RebindToSigned<Tag> indices;
+    const auto index = hn::And(hn::BitCast(indices, entry), hn::Set(indices, 0xffff));
+    const V c = (entry - whole) * is(1 / kErfSteps);
+    const V h = inside - c;
+    const V s = c * c;
+    // The coefficients are Hermite polynomials of c.
+    V sum = c * (((is(-1.0 / 315) * s + is(1.0 / 30)) * s - is(1.0 / 12)) * s + is(1.0 / 24));
+    sum = sum * h + (((is(4.0 / 315) * s - is(2.0 / 21)) * s + is(1.0 / 7)) * s - is(1.0 / 42));
+    sum = sum * h + c * ((is(-2.0 / 45) * s + is(2.0 / 9)) * s - is(1.0 / 6));
+    sum = sum * h + ((is(2.0 / 15) * s - is(0.4)) * s + is(0.1));
+    sum = sum * h + c * (is(0.5) - is(1.0 / 3) * s);
+    sum = sum * h + (is(2.0 / 3) * s - is(1.0 / 3));
+    sum = (sum * h - c) * h;
+    const V rise = hn::GatherIndex(d, table.slope, index) * (h + sum * h);
+    if (!complement) {
+      const V result = hn::CopySign(hn::GatherIndex(d, table.erf, index) + rise, v);
+      return hn::IfThenElse(hn::IsNaN(v), v, result);
+    }
+    const V result = hn::GatherIndex(d, table.erfc, index) - rise;
+    const auto is_near = hn::Lt(v, is(kErfcRange));
+    if (hn::AllTrue(d, is_near)) return result;
+    return hn::IfThenElse(is_near, result, same_bits<V>(ASSAY_SLEEF(erfc, u15)(same_bits<Raw>(v))));
+  };
+  each(y, compute, x);
+}
+
 // Written with comparisons, as the instructions differ on NaN and on the two zeros.
 HWY_INLINE V larger(V a, V b) { return hn::IfThenElse(hn::Or(hn::Gt(b, a), hn::IsNaN(b)), b, a); }
 HWY_INLINE V smaller(V a, V b) { return hn::IfThenElse(hn::Or(hn::Lt(b, a), hn::IsNaN(b)), b, a); }
@@ -114,6 +178,8 @@ void apply_function(Function function, In x, Out y) {
       }, x);
     case Function::relu:
       return each(y, [](V v) HWY_ATTR { return hn::IfThenZeroElse(hn::Le(v, hn::Zero(Tag())), v); }, x);
+    case Function::erf: return error_function(false, x, y);
+    case Function::erfc: return error_function(true, x, y);
     ASSAY_SLEEF_FUNCTIONS(ASSAY_CASE)
   }
 }

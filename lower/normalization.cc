@@ -15,9 +15,8 @@ Expr normalize(Expr x, const Dims& axes, double epsilon, bool centre) {
 }
 
 Expr batch_normalize(Expr x, Expr gain, Expr bias, Expr mean, Expr variance, double epsilon) {
-  // The form that runtimes use. It rounds before it cancels, so its noise covers the textbook one.
   const Expr scale = gain / sqrt(variance + epsilon);
-  return x.builder().declare(multiply_add(x, scale, bias - mean * scale), x.dtype());
+  return x.builder().declare(x.builder().emit(MultiplyAdd{}, {x, scale, bias, mean}), x.dtype());
 }
 
 Expr variance_about(Expr x, Expr mean, const Dims& axes) {

@@ -156,7 +156,9 @@ bool scaling_rounds_terms(const Call& call, const Noise& target) {
 }
 
 void multiply_add_block(const RealBlocks& blocks) {
-  vm::multiply_add(blocks.in[0], blocks.in[1], blocks.in[2], blocks.out);
+  const bool is_centred = !blocks.in[3].empty();
+  if (is_centred) vm::apply(vm::Operation::subtract, blocks.in[0], blocks.in[3], blocks.out);
+  vm::multiply_add(is_centred ? blocks.out : blocks.in[0], blocks.in[1], blocks.in[2], blocks.out);
 }
 
 }  // namespace
@@ -244,8 +246,12 @@ Tensor Binary::undefined(const Call& call, const Tensor& y) const {
 }
 
 Type MultiplyAdd::infer(Operands in) {
-  for (const Type& operand : in) require(is_float(operand.dtype), "{} is not a float", operand);
-  return {DType::f64, broadcast(broadcast(in[0].shape, in[1].shape), in[2].shape)};
+  Shape shape = Dims();
+  for (const Type& operand : in) {
+    require(is_float(operand.dtype), "{} is not a float", operand);
+    shape = broadcast(shape, operand.shape);
+  }
+  return {DType::f64, shape};
 }
 
 Tensor MultiplyAdd::eval(const Call& call) {
@@ -253,6 +259,16 @@ Tensor MultiplyAdd::eval(const Call& call) {
 }
 
 Tensor MultiplyAdd::noise(const Call& call, const Tensor& y, const Noise& target) {
+  if (call.in.size() == 4) {
+    // a·b and m·b each round, and so does the division by a root that gave b.
+    return map_reals(call.in, DType::f64, y.dims(), [u = target.store](const RealBlocks& blocks) {
+      const auto& [a, b, c, m] = blocks.in;
+      for (size_t i = 0; i < blocks.out.size(); ++i) {
+        blocks.out[i] =
+            u * (2 * (std::abs(a[i]) + std::abs(m[i])) * std::abs(b[i]) + std::abs(c[i]));
+      }
+    });
+  }
   if (!target.then_scaled && all_exact(call, target, multiply_add_block) &&
       all_exact(call, target, vectorized<vm::Operation::multiply>)) {
     return {};

@@ -31,7 +31,8 @@ struct Binary {
   Tensor undefined(const Call& call, const Tensor& y) const;
 };
 
-/// a·b + c on floats: the gain and bias of a normalization in one pass over memory.
+/// a·b + c on floats: the gain and bias of a normalization in one pass over memory. With a fourth
+/// operand m it is (a - m)·b + c, which runtimes compute as a·b + (c - m·b).
 struct MultiplyAdd {
   static constexpr std::string_view kName = "multiply_add";
 

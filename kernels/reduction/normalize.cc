@@ -25,7 +25,7 @@ void each_row(int64_t length, Work work, Values chunk, Others... others) {
 
 /// Subtracts each row's maximum in place, and gives the exponentials of what is left.
 std::vector<double> shifted_exponentials(Values chunk, int64_t length) {
-  const auto shift = [](Values row) { as_array(row) -= *std::max_element(row.begin(), row.end()); };
+  const auto shift = [](Values row) { as_array(row) -= as_array(row).maxCoeff(); };
   each_row(length, shift, chunk);
   std::vector<double> exponentials(chunk.size());
   vm::apply(vm::Function::exp, chunk, exponentials);
