@@ -50,6 +50,7 @@ Tensors LastOperator::evaluate(const Graph& graph, int index, Tensors& operands)
   }
   ++steps_;
   if (traits.arithmetic && traits.moved_operands == 0) ++arithmetic_;
+  saw_inner_step_ = saw_inner_step_ || (saw_step_ && traits.arithmetic && !traits.elementwise);
   saw_random_ = saw_random_ || traits.random;
   saw_step_ = saw_step_ ||
               (traits.step && std::any_of(operands.begin(), operands.end(),

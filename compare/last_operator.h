@@ -26,6 +26,8 @@ class LastOperator final : public Interpreter {
   bool is_complete_for(const Tensor& truth) const;
   bool saw_arithmetic() const { return arithmetic_ > 0; }
   bool saw_step() const { return saw_step_; }
+  /// Whether arithmetic followed a step, so that one flip can move any element.
+  bool saw_inner_step() const { return saw_inner_step_; }
   bool saw_random() const { return saw_random_; }
 
  private:
@@ -39,6 +41,7 @@ class LastOperator final : public Interpreter {
   int steps_ = 0;  // that did more than rename a buffer
   int arithmetic_ = 0;
   bool saw_step_ = false;
+  bool saw_inner_step_ = false;
   bool saw_random_ = false;
 
   const Graph* graph_ = nullptr;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/blocks.h"
+
 namespace assay {
 namespace {
 
@@ -14,7 +16,9 @@ constexpr size_t kFaultsWithTensors = 8;
 }  // namespace
 
 size_t fingerprint(const Tensor& tensor) {
-  return std::hash<std::string_view>()(flattened(tensor).bytes().view);
+  Tensor flat = flattened(tensor);
+  if (is_float(flat.dtype())) flat = converted(flat, DType::f64);  // which makes all NaNs alike
+  return std::hash<std::string_view>()(flat.bytes().view);
 }
 
 struct NodeCheck::Attempt {
@@ -24,6 +28,16 @@ struct NodeCheck::Attempt {
   bool has_step;
 
   bool agrees() const { return all_agree(verdict.scores); }
+
+  /// A region that is nearly as noisy as its signal would clear any fault, so it clears none.
+  bool is_sharp() const {
+    for (size_t i = 0; i < truth.size(); ++i) {
+      const Score& score = verdict.scores[i];
+      const double coarsest = is_half(truth[i].dtype()) ? 1 : 1.0 / 16;
+      if (score.resolution >= coarsest || score.left_out > score.checked) return false;
+    }
+    return true;
+  }
 };
 
 NodeCheck::NodeCheck(const Model& model, std::vector<int> taps, const Criteria& criteria,
@@ -122,6 +136,7 @@ void NodeCheck::judge(int node, const std::vector<int>& results, const Tensors& 
     const std::unordered_set<ValueId> reopened = upstream_of(node, depth);
     if (reopened.size() == std::exchange(tried, reopened.size())) continue;
     later = attempt(results, got, reopened);
+    if (later && !later->is_sharp()) later.reset();
     if (!later || !later->agrees()) continue;
     findings_.fused.push_back(node);
     contradicted_.insert(reopened.begin(), reopened.end());

@@ -77,7 +77,7 @@ std::vector<Score> RegionJudge::scores(const Tensors& centres, const Tensors& go
   for (size_t i = 0; i < got.size(); ++i) {
     Envelope envelope;
     if (!spreads_.empty() && describe_mismatch(truth_[i], centres[i]).empty()) {
-      envelope = spreads_[i].envelope();
+      envelope = spreads_[i].envelope(run_.saw_inner_step());
     }
     envelope.is_rounded = run_.saw_arithmetic();
     result.push_back(score(centres[i], got[i], envelope, criteria_));

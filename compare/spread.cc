@@ -11,6 +11,8 @@ namespace {
 
 constexpr int64_t kFewestToPool = 32;
 constexpr size_t kBinades = 2048;
+// Of the largest element. Float32 rounding stays below this, and one level in 4,096 does not.
+constexpr double kFlipsShowAbove = 0x1p-12;
 
 size_t binade_of(double value) { return std::bit_cast<uint64_t>(value) >> 52 & (kBinades - 1); }
 
@@ -37,7 +39,7 @@ void Spread::add(const Tensor& shadow, bool is_probe) {
   });
 }
 
-Envelope Spread::envelope() const {
+Envelope Spread::envelope(bool mixes_flips) const {
   if (furthest_.empty()) return {};
   const std::vector<double> y = flat_.doubles();
   std::vector<double> pooled(kBinades);
@@ -56,12 +58,22 @@ Envelope Spread::envelope() const {
 
   Envelope envelope{Tensor::allocate(DType::f64, flat_.dims()),
                     Tensor::allocate(DType::boolean, flat_.dims())};
+  double anywhere = 0;
+  if (mixes_flips) {
+    double largest = 0;
+    for (size_t i = 0; i < y.size(); ++i) {
+      if (std::isfinite(y[i])) largest = std::max(largest, std::abs(y[i]));
+      if (std::isfinite(furthest_[i])) anywhere = std::max(anywhere, furthest_[i]);
+    }
+    const double rounding = std::max(kFlipsShowAbove, 64 * unit_roundoff(flat_.dtype()));
+    if (anywhere < rounding * largest) anywhere = 0;
+  }
   const double samples = std::max(shadows_, 1);
   for (size_t i = 0; i < y.size(); ++i) {
     const double typical = std::sqrt(std::max(squares_[i], pooled[binade_of(y[i])]) / samples);
     const bool is_open = std::isinf(furthest_[i]);
     envelope.sigma.as_mutable<double>()[i] =
-        is_open ? 0 : std::max(typical, furthest_[i] / (kScoreLimit - 1));
+        is_open ? 0 : std::max(typical, std::max(furthest_[i], anywhere) / (kScoreLimit - 1));
     envelope.open.as_mutable<uint8_t>()[i] = is_open ? 1 : 0;
   }
   envelope.open = unless_empty(envelope.open);

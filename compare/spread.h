@@ -19,7 +19,10 @@ class Spread {
   /// of the binade, since few samples make a poor estimate; and what makes legal the furthest that
   /// any shadow went. An element where a shadow and the truth are not both finite, or not both the
   /// same infinity or NaN, is left open.
-  Envelope envelope() const;
+  ///
+  /// `mixes_flips` says that sums follow a step. If flips showed, the backend's may lie elsewhere
+  /// than the shadows', so every element may go as far as any did.
+  Envelope envelope(bool mixes_flips) const;
 
  private:
   Tensor truth_;

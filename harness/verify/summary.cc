@@ -14,8 +14,8 @@ bool is_trusted(const Model& model, const Findings& findings, size_t position) {
 }
 
 bool is_all_nan(const TrialResult& trial, size_t i) {
-  return flattened(trial.truth[i]).size() > 0 && trial.scores[i].checked == 0 &&
-         trial.scores[i].left_out == 0;
+  return is_float(trial.truth[i].dtype()) && flattened(trial.truth[i]).size() > 0 &&
+         trial.scores[i].checked == 0 && trial.scores[i].left_out == 0;
 }
 
 Verdict output_verdict(const Model& model, const Findings& findings, const TrialResult& trial,

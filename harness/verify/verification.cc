@@ -29,6 +29,20 @@ bool is_coarse(const std::vector<Score>& scores) {
   });
 }
 
+/// By tensor: whether a wrong node reaches it.
+std::vector<bool> downstream_of(const Model& model, const std::vector<WrongNode>& wrong) {
+  std::vector<bool> reached(model.tensors.size());
+  if (wrong.empty()) return reached;
+  for (const WrongNode& fault : wrong) {
+    for (const int tensor : fault.tensors) reached[tensor] = true;
+  }
+  for (const SourceNode& node : model.nodes) {
+    if (std::ranges::none_of(node.inputs, [&](int tensor) { return reached[tensor]; })) continue;
+    for (const int tensor : node.outputs) reached[tensor] = true;
+  }
+  return reached;
+}
+
 /// Work for the backend that goes on while the reference computes. If the caller leaves before it
 /// is done, the backend is stopped.
 class Background {
@@ -271,9 +285,18 @@ class Verification {
   /// Outputs are called wrong only on a blamed node, or on all the shadows.
   void conclude(Trial& trial) {
     if (criteria_.tolerance && all_agree(trial.scores)) trial.nodes.wrong.clear();
-    if (trial.judge && trial.nodes.wrong.empty() && !all_agree(trial.scores)) {
+    const std::vector<bool> is_explained = downstream_of(model_, trial.nodes.wrong);
+    Tensors doubtful = trial.truth;
+    std::vector<size_t> in_doubt;
+    for (size_t i = 0; trial.judge && i < doubtful.size(); ++i) {
+      if (trial.scores[i].agrees() || is_explained[findings_.judged[i]]) continue;
+      doubtful[i] = trial.got[i];
+      in_doubt.push_back(i);
+    }
+    if (!in_doubt.empty()) {
       tell("more shadows", trial);
-      trial.scores = trial.judge->judge_by_shadows(trial.got, RegionJudge::Effort::full);
+      const auto scores = trial.judge->judge_by_shadows(doubtful, RegionJudge::Effort::full);
+      for (const size_t i : in_doubt) trial.scores[i] = scores[i];
     }
     if (!tapping_ || !trial.nodes.wrong.empty() || all_agree(trial.scores)) trial.judge.reset();
   }
