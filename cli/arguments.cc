@@ -2,8 +2,11 @@
 
 #include <CLI/CLI.hpp>
 #include <cmath>
+#include <variant>
 
 #include "harness/diff.h"
+#include "harness/inspect.h"
+#include "harness/operators.h"
 #include "harness/run.h"
 #include "harness/verify.h"
 
@@ -141,6 +144,28 @@ void add_diff(CLI::App& app, Invocation& invocation) {
   add_tolerance(command, options.atol, options.rtol);
 }
 
+void add_inspect(CLI::App& app, Invocation& invocation) {
+  auto [command, options] = add_command<InspectOptions>(
+      app, invocation, "inspect", "Show what a model holds, and what of it assay cannot compute",
+      [](const InspectOptions& given, const Progress&) { return inspect(given); });
+  command.add_option("MODEL", options.model, "A model file")->required()->type_name("");
+  add_repeated(command, "--output", options.outputs, "NAME",
+               "Cut the model at this tensor (repeatable)", "Options");
+  add_repeated(command, "--shape", options.shapes, "NAME=1x3x224x224",
+               "Infer shapes from these sizes of an input or a named axis (repeatable)", "Options");
+  command.add_flag("--tensors", options.tensors, "List every tensor's type and shape");
+  command.add_flag("--graph", options.source, "Print the file's own graph");
+  command.add_flag("--canonical", options.canonical, "Print the graph that the reference runs");
+  command.add_option("--dot", options.dot, "Write the graph for Graphviz; - is standard output")
+      ->type_name("FILE");
+}
+
+void add_operators(CLI::App& app, Invocation& invocation) {
+  add_command<std::monostate>(app, invocation, "operators",
+                              "List the operators that assay computes, as Markdown",
+                              [](std::monostate, const Progress&) { return list_operators(); });
+}
+
 }  // namespace
 
 Invocation parse_arguments(int argc, char** argv) {
@@ -153,6 +178,8 @@ Invocation parse_arguments(int argc, char** argv) {
   add_verify(app, invocation);
   add_run(app, invocation);
   add_diff(app, invocation);
+  add_inspect(app, invocation);
+  add_operators(app, invocation);
   try {
     app.parse(argc, argv);
     if (!invocation.job) {

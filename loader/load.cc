@@ -1,6 +1,7 @@
 #include "loader/load.h"
 
 #include "loader/onnx/load.h"
+#include "loader/onnx/rules.h"
 
 namespace assay {
 namespace {
@@ -28,6 +29,17 @@ LoadedModel load_model(const std::string& path, const LoadOptions& options) {
     refuse_other_files(file.view);
     return onnx::load(file, path, options);
   });
+}
+
+std::vector<std::pair<std::string, std::vector<std::string>>> supported_operators() {
+  std::map<std::string, std::vector<std::string>> by_domain;
+  for (const auto& [op, rule] : onnx::rules().all()) {
+    const size_t dot = op.rfind('.');
+    const bool is_default = dot == std::string::npos;
+    by_domain[is_default ? "ONNX" : "ONNX, " + op.substr(0, dot)].push_back(
+        op.substr(is_default ? 0 : dot + 1));
+  }
+  return {by_domain.begin(), by_domain.end()};
 }
 
 }  // namespace assay

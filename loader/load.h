@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -16,6 +17,8 @@ struct LoadOptions {
   /// Tensors that the caller has values for. One that is inside the graph cuts it there, and
   /// becomes an input. Other names are ignored.
   std::vector<std::pair<std::string, Type>> fed;
+  /// Sizes for inputs that the file leaves open, by name, so that more shapes can be inferred.
+  std::map<std::string, Shape> input_shapes;
   /// For a model that only a backend will run: every node is left opaque.
   bool structure_only = false;
 };
@@ -30,5 +33,8 @@ struct LoadedModel : Model {
 /// The format is recognised by content. Errors name the file. An operator that assay does not know
 /// is no error here: see `SourceNode::unsupported`.
 LoadedModel load_model(const std::string& path, const LoadOptions& options = {});
+
+/// The operators that assay computes, sorted, under headings such as "ONNX" and "com.microsoft".
+std::vector<std::pair<std::string, std::vector<std::string>>> supported_operators();
 
 }  // namespace assay

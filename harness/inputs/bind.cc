@@ -42,24 +42,21 @@ Tensor in_declared_type(const Tensor& tensor, DType declared) {
                             : converted(tensor, declared);
 }
 
-/// A file may hold an optional as its content alone, and need not know the type of an empty list.
+/// A file may hold an optional as its content alone or as a plain list, and need not know the type
+/// of an empty list.
 Tensor in_declared_form(Tensor tensor, const Type& declared) {
-  const bool is_optional =
-      declared.form == Form::optional_tensor || declared.form == Form::optional_list;
-  const bool is_wrapped = tensor.is_list() && tensor.form() != Form::list;
-  if (tensor.is_list() && tensor.items().empty() && is_optional == is_wrapped) {
+  if (declared.form == Form::tensor) return tensor;
+  if (tensor.is_list() && tensor.items().empty()) {
     return Tensor::list(declared.dtype, {}, declared.form);
   }
-  // ONNX encodes an optional tensor just as a sequence of at most one.
-  if (declared.form == Form::optional_tensor && tensor.form() == Form::list &&
-      tensor.items().size() <= 1) {
-    const DType dtype = tensor.items().empty() ? declared.dtype : tensor.dtype();
-    return Tensor::list(dtype, tensor.items(), declared.form);
+  if (declared.form == Form::list) return tensor;
+  const bool holds_list = declared.form == Form::optional_list;
+  if (tensor.is_list() && tensor.items().size() == 1 && tensor.items()[0].is_list() == holds_list) {
+    tensor = Tensor(tensor.items()[0]);
   }
-  if (is_optional && !is_wrapped && tensor.is_list() == (declared.form == Form::optional_list)) {
-    return Tensor::list(tensor.dtype(), {tensor}, declared.form);
-  }
-  return tensor;
+  if (tensor.is_list() != holds_list) return tensor;
+  if (holds_list && tensor.items().empty()) tensor = Tensor::list(declared.dtype, {});
+  return Tensor::list(tensor.dtype(), {tensor}, declared.form);
 }
 
 Tensor bind_one(const Tensor& given, bool is_raw, const Type& declared) {
@@ -94,7 +91,9 @@ std::string quoted_names(const Model& model, const std::vector<int>& tensors) {
 
 Tensors bind_inputs(const LoadedModel& model, const NamedTensors& given, const InputCase& file) {
   const auto position_of = [&](const NamedTensor& one) {
-    return std::ranges::find(model.inputs, model.find_tensor(one.name)) - model.inputs.begin();
+    int tensor = model.find_tensor(one.name);
+    if (tensor == kNone) tensor = model.find_tensor("/" + one.name);  // HDF5 drops that slash
+    return std::ranges::find(model.inputs, tensor) - model.inputs.begin();
   };
   const auto is_nameless = [&](const NamedTensor& one) {
     return position_of(one) == std::ssize(model.inputs) &&
@@ -108,8 +107,9 @@ Tensors bind_inputs(const LoadedModel& model, const NamedTensors& given, const I
     const size_t position = by_position ? i : position_of(given[i]);
     if (position == bound.size()) {
       if (model.cut_away.contains(given[i].name)) continue;
-      invalid("the model has no input named \"{}\"; it has {}", given[i].name,
-              quoted_names(model, model.inputs));
+      invalid("the model has no input named \"{}\"; it has {}{}", given[i].name,
+              quoted_names(model, model.inputs),
+              file.unnamed.size() > 1 ? ". A folder of npy or raw files is one case" : "");
     }
     const SourceTensor& input = model.tensors[model.inputs[position]];
     bound[position] = at_place("input \"" + input.name + "\"", [&] {

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <map>
 
-#include "harness/inputs/bind.h"
 #include "harness/inputs/fill.h"
+#include "harness/inputs/given_shapes.h"
 #include "interpreter/interpreter.h"
 #include "ir/random.h"
 #include "kernels/control/waiting.h"
@@ -57,58 +56,6 @@ struct Recipe {
   }
 };
 
-Dims parse_sizes(std::string_view text, const std::string& argument) {
-  Dims dims;
-  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
-  while (!text.empty()) {
-    const std::string_view word = text.substr(0, text.find_first_of("xX,"));
-    const std::string_view digits = word.substr(std::min(word.find_first_not_of(' '), word.size()));
-    Dim size = -1;
-    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), size).ptr;
-    require(size >= 0 && end == digits.data() + digits.size(),
-            "--shape {}: \"{}\" is not a size; write NAME=1x3x224x224", argument, word);
-    dims.push_back(size);
-    text.remove_prefix(std::min(word.size() + 1, text.size()));
-  }
-  return dims;
-}
-
-struct GivenShapes {
-  std::map<std::string, Dims> of_input;
-  std::map<std::string, Dim> of_axis;
-};
-
-GivenShapes parse_shapes(const Model& model, const std::vector<std::string>& arguments) {
-  GivenShapes given;
-  for (const std::string& argument : arguments) {
-    const size_t equals = argument.rfind('=');
-    require(equals != std::string::npos, "--shape takes NAME=1x3x224x224, not \"{}\"", argument);
-    const std::string name = argument.substr(0, equals);
-    const Dims dims = parse_sizes(std::string_view(argument).substr(equals + 1), argument);
-    const int tensor = model.find_tensor(name);
-    if (std::ranges::count(model.inputs, tensor) > 0) {
-      const SourceTensor& input = model.tensors[tensor];
-      require(may_equal(input.declared.shape, dims), "--shape {}: the model takes {}", argument,
-              input.declared);
-      given.of_input[name] = dims;
-      for (size_t axis = 0; axis < input.axis_names.size(); ++axis) {
-        given.of_axis.emplace(input.axis_names[axis], dims[axis]);
-      }
-      continue;
-    }
-    const bool names_an_axis = std::ranges::any_of(model.inputs, [&](int input) {
-      return std::ranges::count(model.tensors[input].axis_names, name) > 0;
-    });
-    if (name.empty() || !names_an_axis || dims.size() != 1) {
-      invalid("--shape {}: the model has no input or open axis named \"{}\"; its inputs are {}",
-              argument, name, quoted_names(model, model.inputs));
-    }
-    given.of_axis[name] = dims[0];
-  }
-  given.of_axis.erase("");
-  return given;
-}
-
 /// Sizes to try for an open axis, the likeliest first.
 Dims sizes_for(const Type& type, int axis, std::string name, const InputUses& uses) {
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
@@ -141,8 +88,7 @@ Recipe first_recipe(const Model& model, const GivenShapes& given) {
   std::map<std::string, int> axis_named;
   for (size_t i = 0; i < model.inputs.size(); ++i) {
     const SourceTensor& input = model.tensors[model.inputs[i]];
-    Type type = input.declared;
-    if (given.of_input.contains(input.name)) type.shape = given.of_input.at(input.name);
+    Type type = given.applied_to(input);
     require(type.dtype != DType::unknown, "the input \"{}\" has no type: use --inputs", input.name);
     if (type.is_list() && !type.shape.has_rank()) type.shape = Shape::of_rank(1);
     require(type.shape.has_rank(), "the input \"{}\" has no shape: use --shape {}=1x3x224x224",
@@ -155,11 +101,7 @@ Recipe first_recipe(const Model& model, const GivenShapes& given) {
       axes.push_back(is_open && !name.empty() ? axis_named.emplace(name, fresh).first->second
                                               : fresh);
       if (axes.back() != fresh) continue;
-      if (!is_open || given.of_axis.contains(name)) {
-        recipe.sizes.push_back({is_open ? given.of_axis.at(name) : type.dim(axis)});
-      } else {
-        recipe.sizes.push_back(sizes_for(type, axis, name, uses[i]));
-      }
+      recipe.sizes.push_back(is_open ? sizes_for(type, axis, name, uses[i]) : Dims{type.dim(axis)});
       if (axis == 1 && recipe.length_axis == kNone) recipe.length_axis = fresh;
     }
     recipe.inputs.push_back({input.name, type, axes, fills_for(input, uses[i])});

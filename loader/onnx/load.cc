@@ -91,6 +91,10 @@ LoadedModel load(const Bytes& file, const std::string& path, const LoadOptions& 
   attach_gradient_bodies(proto->graph);
   LoadedModel model;
   model.cut_away = cut(*proto, options);
+  for (ValueInfo& input : proto->graph.inputs) {
+    const auto given = options.input_shapes.find(input.name);
+    if (given != options.input_shapes.end()) input.type.shape = given->second;
+  }
   model.path = path;
   model.format = "onnx";
   const ModelLowering lowering(*proto, options.structure_only, model);
