@@ -11,6 +11,18 @@
 
 namespace assay {
 
+/// How a tensor's integers stand for real numbers: real = (integer - zero point)·scale.
+struct QuantizationParameters {
+  std::vector<double> scales;        // none if it is not quantized, or one for each channel
+  std::vector<int64_t> zero_points;  // as many
+  int axis = 0;                      // of the channels
+  /// If not 0, each run of this many elements, in row-major order, has a scale of its own.
+  int64_t block = 0;
+
+  explicit operator bool() const { return !scales.empty(); }
+  bool operator==(const QuantizationParameters&) const = default;
+};
+
 struct SourceTensor {
   std::string name;
   ValueId value = kNone;
@@ -19,6 +31,9 @@ struct SourceTensor {
   Type declared;             // what the file says, if anything
   /// Of a model input: the file's name for each axis, or an empty string.
   std::vector<std::string> axis_names;
+  /// Of a model input with open axes: the sizes that the file was saved with, if it has any.
+  Dims saved_dims;
+  QuantizationParameters quantization;
 };
 
 struct SourceNode {
@@ -35,7 +50,7 @@ struct SourceNode {
 
 struct Model {
   std::string path;
-  std::string format;  // "onnx"
+  std::string format;  // "onnx", "tflite" or "circle"
   std::vector<SourceTensor> tensors;
   std::vector<SourceNode> nodes;  // each after those that feed it
   std::vector<int> inputs;        // in `tensors`, and in the order of `graph.inputs`

@@ -1,7 +1,10 @@
 #include "loader/load.h"
 
+#include "loader/format.h"
 #include "loader/onnx/load.h"
 #include "loader/onnx/rules.h"
+#include "loader/tflite/load.h"
+#include "loader/tflite/rules.h"
 
 namespace assay {
 namespace {
@@ -15,9 +18,8 @@ void refuse_other_files(std::string_view content) {
   require(!content.starts_with("\x1f\x8b"), "this is a gzip archive: unpack the model first");
   require(!content.starts_with("\x89HDF"), "this is an HDF5 file, not a model");
   require(!content.starts_with("<"), "this is a web page or XML, not a model");
-  const std::string_view identifier = content.size() >= 8 ? content.substr(4, 4) : "";
-  if (identifier == "TFL3" || identifier == "CIR0" || identifier == "ORTM") {
-    unsupported("this is a flatbuffer model ({}), and assay reads only ONNX", identifier);
+  if (content.size() >= 8 && content.substr(4, 4) == "ORTM") {
+    unsupported("this is an ORT-format model: give the ONNX original");
   }
 }
 
@@ -27,6 +29,8 @@ LoadedModel load_model(const std::string& path, const LoadOptions& options) {
   return at_place(path, [&] {
     const Bytes file = Bytes::map_file(path);
     refuse_other_files(file.view);
+    if (format_of(path) != Format::other) return tflite::load(file, path, options);
+    require(options.signature.empty(), "an ONNX model has no signatures");
     return onnx::load(file, path, options);
   });
 }
@@ -39,6 +43,7 @@ std::vector<std::pair<std::string, std::vector<std::string>>> supported_operator
     by_domain[is_default ? "ONNX" : "ONNX, " + op.substr(0, dot)].push_back(
         op.substr(is_default ? 0 : dot + 1));
   }
+  for (const auto& [op, rule] : tflite::rules().all()) by_domain["TFLite and Circle"].push_back(op);
   return {by_domain.begin(), by_domain.end()};
 }
 

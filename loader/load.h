@@ -21,6 +21,10 @@ struct LoadOptions {
   std::map<std::string, Shape> input_shapes;
   /// For a model that only a backend will run: every node is left opaque.
   bool structure_only = false;
+  /// Which entry point of a TFLite or Circle file to load. Empty for the first.
+  std::string signature;
+  /// The rounding profile of fixed-point operators. Empty for the format's own.
+  std::string rounding;
 };
 
 struct LoadedModel : Model {

@@ -102,6 +102,9 @@ Recipe first_recipe(const Model& model, const GivenShapes& given) {
                                               : fresh);
       if (axes.back() != fresh) continue;
       recipe.sizes.push_back(is_open ? sizes_for(type, axis, name, uses[i]) : Dims{type.dim(axis)});
+      if (is_open && !input.saved_dims.empty()) {
+        recipe.sizes.back().insert(recipe.sizes.back().begin(), input.saved_dims[axis]);
+      }
       if (axis == 1 && recipe.length_axis == kNone) recipe.length_axis = fresh;
     }
     recipe.inputs.push_back({input.name, type, axes, fills_for(input, uses[i])});

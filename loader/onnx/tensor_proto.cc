@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "ir/strings.h"
+#include "loader/packed.h"
 #include "loader/wire.h"
 
 namespace assay::onnx {
@@ -68,10 +69,6 @@ TensorMessage parse_tensor(std::string_view bytes) {
   return message;
 }
 
-size_t packed_size(DType dtype, const Dims& dims) {
-  return (multiply_dims(product(dims), bit_width(dtype)) + 7ULL) / 8;
-}
-
 Bytes external_bytes(const TensorMessage& message, size_t size, ExternalFiles* files) {
   const auto number = [&](const char* key, size_t otherwise) {
     const auto entry = message.external.find(key);
@@ -92,21 +89,6 @@ Bytes external_bytes(const TensorMessage& message, size_t size, ExternalFiles* f
           "{} is truncated: it has {} bytes, and this tensor needs {} from byte {}", location,
           file.size(), length, offset);
   return file.part(file.view.substr(offset, length));
-}
-
-Tensor from_packed(DType dtype, const Dims& dims, const Bytes& bytes) {
-  const int bits = bit_width(dtype);
-  if (bits >= 8) return Tensor::over(dtype, dims, bytes);
-  require(bytes.size() == packed_size(dtype, dims), "{}{} needs {} bytes, but has {}", dtype,
-          dims_text(dims), packed_size(dtype, dims), bytes.size());
-  Tensor tensor = Tensor::allocate(dtype, dims);
-  const int sign = is_integer(dtype) && is_signed(dtype) ? 1 << (bits - 1) : 0;
-  const auto elements = tensor.as_mutable<uint8_t>();
-  for (size_t i = 0; i < elements.size(); ++i) {
-    const int code = static_cast<uint8_t>(bytes.view[i * bits / 8]) >> (i * bits % 8);
-    elements[i] = static_cast<uint8_t>(((code & ((1 << bits) - 1)) ^ sign) - sign);
-  }
-  return tensor;
 }
 
 Tensor decode(TensorMessage& message, const Bytes& owner, ExternalFiles* files) {
