@@ -1,1 +1,3 @@
 assay_folder(loader PUBLIC assay_lower)
+# The headers alone then suffice.
+set_source_files_properties(tflite/table.cc PROPERTIES COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)
