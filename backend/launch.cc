@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <csignal>
 #include <cstdlib>
 
 namespace assay {
@@ -84,6 +85,21 @@ std::string python_preamble(std::string_view adapter, bool is_remote) {
                      sources);
 }
 
+/// Under scripts/assay, a backend's pinned packages are installed on first use. If that fails, the
+/// runner says what it lacks: its Python may well be on another machine.
+void install_if_missing(const std::string& backend) {
+  const std::string root = from_environment("ASSAY_CHECKOUT");
+  const auto exists = [&](const std::string& path) {
+    return ::access((root + path).c_str(), F_OK) == 0;
+  };
+  if (root.empty() || exists("/.venv/assay-" + backend) ||
+      !exists("/scripts/requirements/" + backend + ".txt")) {
+    return;
+  }
+  const int status = std::system((R"("$ASSAY_CHECKOUT/scripts/setup" backend )" + backend).c_str());
+  if (WIFSIGNALED(status)) std::raise(WTERMSIG(status));
+}
+
 Command python_command(const BackendOptions& options) {
   std::string python = options.python.empty() ? from_environment("ASSAY_PYTHON") : options.python;
   Command command;
@@ -124,6 +140,7 @@ Launch plan_launch(const BackendOptions& options) {
   if (!kPythonModules.contains(adapter)) {
     invalid("there is no backend '{}'; the backends are {}", name, backend_names());
   }
+  if (options.python.empty() && from_environment("ASSAY_PYTHON").empty()) install_if_missing(name);
   return {python_command(options), python_preamble(adapter, !options.via.empty()),
           parse_options(rest)};
 }

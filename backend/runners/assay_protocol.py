@@ -64,6 +64,11 @@ def check_choice(what: str, given: str, valid: Collection[str]) -> None:
         raise UsageError(f"there is no {what} '{given}'; choose from {', '.join(valid)}")
 
 
+def require_fp32(runtime: str, precision: str) -> None:
+    if precision not in ("", "fp32"):
+        raise RefusalError(f"{runtime} cannot compute in {precision}, only in fp32")
+
+
 def parse_threads(text: str) -> int:
     if not text.isdecimal() or int(text) > MOST_THREADS:
         raise UsageError(

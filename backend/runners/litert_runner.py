@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from assay_protocol import RefusalError, Value, check_choice, import_runtime, parse_threads
+from assay_protocol import Value, check_choice, import_runtime, parse_threads, require_fp32
 
 RESOLVERS = {
     "xnnpack": "AUTO",
@@ -21,8 +21,7 @@ class Runner:
         self.kernels = options.get("kernels", "xnnpack")
         check_choice("set of litert kernels", self.kernels, RESOLVERS)
         self.threads = parse_threads(options.get("threads", "1")) or os.cpu_count()
-        if precision not in ("", "fp32"):
-            raise RefusalError(f"litert cannot compute in {precision}, only in fp32")
+        require_fp32("litert", precision)
         self.version = import_runtime("ai_edge_litert", "ai-edge-litert").__version__
         self.litert = import_runtime("ai_edge_litert.interpreter", "ai-edge-litert")
         self.unload()

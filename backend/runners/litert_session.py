@@ -39,10 +39,7 @@ class Session:
     def __init__(self, interpreter: Any) -> None:
         self.interpreter = interpreter
         self.inputs = interpreter.get_input_details()
-        self.outputs = {}
-        for output in interpreter.get_output_details():
-            self.outputs.setdefault(output["name"], output["index"])
-            self.outputs[f"{output['name']}#{output['index']}"] = output["index"]
+        self.outputs = {each["name"]: each["index"] for each in interpreter.get_output_details()}
         self.rewritten = self.computed_in_every_run() & set(self.outputs.values())
         self.shapes: list[list[int]] | None = None
 
