@@ -34,7 +34,9 @@ CLI::Validator at_least(double least) {
 
 void add_workload(CLI::App& command, WorkloadOptions& options) {
   const std::string group = "Inputs";
-  command.add_option("MODEL", options.model, "An ONNX file")->required()->type_name("");
+  command.add_option("MODEL", options.model, "An ONNX, TFLite or Circle file, or an nnpackage")
+      ->required()
+      ->type_name("");
   add_repeated(command, "--output", options.outputs, "NAME",
                "Compute this tensor in place of the model's outputs (repeatable)", "Options");
   add_repeated(command, "--inputs", options.inputs, "FILE",
@@ -62,7 +64,8 @@ void add_backend(CLI::App& command, BackendOptions& options, const std::string& 
   command
       .add_option(
           "--backend", options.spec,
-          "onnxruntime[:level=L,threads=N,provider=P] or exec:COMMAND (default: " + otherwise + ")")
+          "onnxruntime, litert or onert, with [:key=value,...], or exec:COMMAND (default: " +
+              otherwise + ")")
       ->type_name("B")
       ->group(group);
   command.add_option("--precision", options.precision, "Ask for fp32, tf32, fp16 or bf16")
@@ -115,7 +118,7 @@ void add_verify(CLI::App& app, Invocation& invocation) {
   auto [command, options] = add_command<VerifyOptions>(
       app, invocation, "verify", "Say whether a backend computes a model correctly", verify);
   add_workload(command, options.workload);
-  add_backend(command, options.backend, "onnxruntime");
+  add_backend(command, options.backend, "the format's own");
   command.add_option("--against", options.against, "Give the backend this file in place of MODEL")
       ->type_name("OTHER");
   command.add_flag("--outputs-only", options.outputs_only,
@@ -133,6 +136,17 @@ void add_run(CLI::App& app, Invocation& invocation) {
   command.add_flag("--all", options.all, "Keep every node's results, not only the outputs");
   command.add_option("-o,--out", options.out, "Where to write: .h5, .npz, .npy, .raw or a folder/")
       ->type_name("OUT");
+  command.add_option("--inputs-out", options.inputs_out, "Write the inputs to a file of their own")
+      ->type_name("FILE");
+  const auto choose_layout = [&layout = options.layout](const std::string& name) {
+    layout = name == "one-flat" ? Layout::one_flat : Layout::one_records;
+  };
+  command
+      .add_option_function<std::string>(
+          "--format", choose_layout,
+          "Write .h5 files for Samsung ONE's tools: one-flat or one-records")
+      ->type_name("F")
+      ->check(CLI::IsMember({"one-flat", "one-records"}).description(""));
 }
 
 void add_diff(CLI::App& app, Invocation& invocation) {
@@ -141,7 +155,15 @@ void add_diff(CLI::App& app, Invocation& invocation) {
       [](const DiffOptions& given, const Progress&) { return diff(given); });
   command.add_option("A", options.a, "The tensors to judge")->required()->type_name("");
   command.add_option("B", options.b, "The tensors to judge them by")->required()->type_name("");
+  command.add_option("OBJECT", options.object, "Compare only this HDF5 group or dataset")
+      ->type_name("");
   add_tolerance(command, options.atol, options.rtol);
+  command
+      .add_option("-d,--delta", options.atol, "As --atol, for scripts that call h5diff or i5diff")
+      ->type_name("X")
+      ->check(at_least(0))
+      ->excludes("--atol");
+  command.add_flag("-v,--verbose")->description("Accepted for scripts that call h5diff");
 }
 
 void add_inspect(CLI::App& app, Invocation& invocation) {

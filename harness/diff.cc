@@ -108,8 +108,9 @@ LoadedTensor typed_like(const LoadedTensor& value, const LoadedTensor& other) {
 /// Whether `value` is how its format would hold the type of `other`.
 bool stands_for_type(const LoadedTensor& value, const Tensor& other) {
   const DType type = value.tensor.dtype();
-  return type == other.dtype() ||
-         (value.typing == Typing::numpy && type == numpy_type(other.dtype())) ||
+  const bool is_byte = value.typing == Typing::byte;
+  return type == other.dtype() || (is_byte && other.dtype() == DType::boolean) ||
+         ((is_byte || value.typing == Typing::numpy) && type == numpy_type(other.dtype())) ||
          (other.is_list() && other.items().empty());
 }
 
@@ -204,6 +205,17 @@ bool inputs_differ(const StoredTensors& a, const StoredTensors& b) {
   return std::ranges::any_of(PairComparer(exact).compare(left, right), &TensorDiff::is_wrong);
 }
 
+StoredTensors list_under(const std::string& path, std::string object) {
+  StoredTensors tensors = list_tensor_file(path);
+  object.erase(0, object.find_first_not_of('/'));
+  if (object.empty()) return tensors;
+  if (!object.ends_with('/')) object += '/';
+  std::erase_if(tensors, [&](const StoredTensor& stored) {
+    return !(stored.name + '/').starts_with(object);
+  });
+  return tensors;
+}
+
 }  // namespace
 
 Report diff(const DiffOptions& options) {
@@ -211,8 +223,8 @@ Report diff(const DiffOptions& options) {
       options.a,
       options.b,
       {checked_tolerance("--atol", options.atol), checked_tolerance("--rtol", options.rtol)}};
-  const StoredTensors a = list_tensor_file(options.a);
-  const StoredTensors b = list_tensor_file(options.b);
+  const StoredTensors a = list_under(options.a, options.object);
+  const StoredTensors b = list_under(options.b, options.object);
   TensorsBySlot results_a = results_to_compare(options.a, a, result_roles(b), found);
   TensorsBySlot results_b = results_to_compare(options.b, b, result_roles(a), found);
 

@@ -12,6 +12,7 @@ namespace assay {
 struct DiffOptions {
   std::string a, b;
   std::optional<double> atol, rtol;
+  std::string object;  // if given, only the tensors at or under this path, as h5diff takes it
 };
 
 Report diff(const DiffOptions& options);

@@ -65,7 +65,8 @@ class RunJob {
  public:
   explicit RunJob(const RunOptions& options)
       : options_(options),
-        writer_(options.out.empty() ? nullptr : TensorWriter::create(options.out)),
+        writer_(writer_for(options.out)),
+        inputs_writer_(writer_for(options.inputs_out)),
         backend_(options.backend.spec.empty()
                      ? nullptr
                      : start_backend(options.backend, options.workload.model)),
@@ -104,16 +105,20 @@ class RunJob {
       if (subject_) writer_->annotate("backend", to_string(subject_->info()));
       writer_->commit();
     }
+    if (inputs_writer_) inputs_writer_->commit();
     return {0, text(), json()};
   }
 
  private:
+  std::unique_ptr<TensorWriter> writer_for(const std::string& path) const {
+    return path.empty() ? nullptr : TensorWriter::create(path, options_.layout);
+  }
+
   void run_step(int index, int step, const Tensors& inputs) {
     outputs_.assign(model_.outputs.size(), {});
-    if (writer_) {
-      for (const auto& [name, value] : workload_.named(inputs)) {
-        writer_->add({index, step, Role::inputs}, name, value);
-      }
+    for (const auto& [name, value] : workload_.named(inputs)) {
+      if (writer_) writer_->add({index, step, Role::inputs}, name, value);
+      if (inputs_writer_) inputs_writer_->add({index, step}, name, value);
     }
     const Slot slot{index, step, subject_ ? Role::backend : Role::reference};
     const Sink sink = [&](int tensor, const Tensor& value) {
@@ -177,6 +182,7 @@ class RunJob {
   const RunOptions& options_;
   Clock::time_point started_ = Clock::now();
   std::unique_ptr<TensorWriter> writer_;
+  std::unique_ptr<TensorWriter> inputs_writer_;
   std::unique_ptr<Backend> backend_;  // starts up while the model loads
   Workload workload_;
   const LoadedModel& model_;
@@ -193,6 +199,8 @@ class RunJob {
 }  // namespace
 
 Report run(const RunOptions& options, const Progress& progress) {
+  require(options.out.empty() || options.out != options.inputs_out,
+          "-o and --inputs-out name the same file");
   return RunJob(options).finish(progress);
 }
 

@@ -22,6 +22,35 @@ std::string to_string(const BackendInfo& info) {
   return fmt::format("{} {} ({}, {})", info.name, info.version, info.device, info.precision);
 }
 
+std::vector<int> counterparts(const Model& model, const Model& other) {
+  std::vector<int> counterpart(model.tensors.size());
+  for (size_t i = 0; i < counterpart.size(); ++i) {
+    counterpart[i] = other.find_tensor(model.tensors[i].name);
+  }
+  // A converter may rename the inputs or the outputs, but it keeps their order.
+  const auto pair_by_position = [&](const std::vector<int>& ours, const std::vector<int>& theirs) {
+    const auto is_stranger = [&](size_t i) {
+      return std::ranges::count(theirs, counterpart[ours[i]]) == 0 &&
+             model.find_tensor(other.tensors[theirs[i]].name) == kNone;
+    };
+    for (size_t i = 0; ours.size() == theirs.size() && i < ours.size(); ++i) {
+      if (is_stranger(i)) counterpart[ours[i]] = theirs[i];
+    }
+  };
+  pair_by_position(model.inputs, other.inputs);
+  pair_by_position(model.outputs, other.outputs);
+  for (const int output : model.outputs) {
+    if (std::ranges::count(other.outputs, counterpart[output]) == 0) counterpart[output] = kNone;
+  }
+  for (const int input : other.inputs) {
+    if (std::ranges::none_of(model.inputs, [&](int ours) { return counterpart[ours] == input; })) {
+      invalid("{}: its input \"{}\" is none of the model's, which are {}", other.path,
+              other.tensors[input].name, quoted_names(model, model.inputs));
+    }
+  }
+  return counterpart;
+}
+
 Subject::Subject(std::unique_ptr<Backend> backend, const Workload& workload,
                  const std::string& against)
     : backend_(std::move(backend)), model_(workload.model), counterpart_(model_.tensors.size()) {
@@ -30,36 +59,7 @@ Subject::Subject(std::unique_ptr<Backend> backend, const Workload& workload,
   LoadOptions options = workload.cuts;
   options.structure_only = true;
   other_ = load_model(against, options);
-  at_place(against, [&] { pair_with_other(); });
-}
-
-void Subject::pair_with_other() {
-  const LoadedModel& other = *other_;
-  for (size_t i = 0; i < counterpart_.size(); ++i) {
-    counterpart_[i] = other.find_tensor(model_.tensors[i].name);
-  }
-  // A converter may rename the inputs or the outputs, but it keeps their order.
-  const auto pair_by_position = [&](const std::vector<int>& ours, const std::vector<int>& theirs) {
-    const auto is_stranger = [&](size_t i) {
-      return std::ranges::count(theirs, counterpart_[ours[i]]) == 0 &&
-             model_.find_tensor(other.tensors[theirs[i]].name) == kNone;
-    };
-    for (size_t i = 0; ours.size() == theirs.size() && i < ours.size(); ++i) {
-      if (is_stranger(i)) counterpart_[ours[i]] = theirs[i];
-    }
-  };
-  pair_by_position(model_.inputs, other.inputs);
-  pair_by_position(model_.outputs, other.outputs);
-  for (const int output : model_.outputs) {
-    if (std::ranges::count(other.outputs, counterpart_[output]) == 0) counterpart_[output] = kNone;
-  }
-  for (const int input : other.inputs) {
-    if (std::ranges::none_of(model_.inputs,
-                             [&](int ours) { return counterpart_[ours] == input; })) {
-      invalid("its input \"{}\" is none of the model's, which are {}", other.tensors[input].name,
-              quoted_names(model_, model_.inputs));
-    }
-  }
+  counterpart_ = counterparts(model_, *other_);
 }
 
 bool Subject::can_tap(int tensor) const {

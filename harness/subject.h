@@ -9,6 +9,10 @@
 
 namespace assay {
 
+/// For each tensor of `model`, that of `other` with its name, or kNone. Inputs and outputs that
+/// were renamed pair by position. Throws if `other` has an input that is left without a pair.
+std::vector<int> counterparts(const Model& model, const Model& other);
+
 /// Callers speak of the reference's tensors; this finds their names in the file that is run.
 class Subject {
  public:
@@ -32,7 +36,6 @@ class Subject {
 
  private:
   const LoadedModel& file() const { return other_ ? *other_ : model_; }
-  void pair_with_other();
 
   std::unique_ptr<Backend> backend_;
   const LoadedModel& model_;

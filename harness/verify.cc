@@ -3,6 +3,7 @@
 #include "harness/json.h"
 #include "harness/verify/verification.h"
 #include "harness/verify/wording.h"
+#include "harness/verify_quantized.h"
 #include "store/names.h"
 #include "store/tensor_file.h"
 
@@ -93,6 +94,7 @@ void keep_tensors(const Workload& workload, const Findings& findings, TensorWrit
 }  // namespace
 
 Report verify(const VerifyOptions& options, const Progress& progress) {
+  if (is_against_quantized(options)) return verify_quantized(options, progress);
   // It starts up while the model is read.
   std::unique_ptr<Backend> backend = start_backend(
       options.backend, options.against.empty() ? options.workload.model : options.against);

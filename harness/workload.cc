@@ -28,8 +28,9 @@ Workload::Workload(const WorkloadOptions& options)
       steps_(options.steps) {
   require(is_generated || (options.shapes.empty() && options.samples == 1),
           "--shape and --samples are for generated inputs, but --inputs is given");
-  std::vector<InputCase> files;
+  std::vector<InputCase> files = options.cases;
   for (const std::string& path : options.inputs) {
+    if (!options.cases.empty()) break;
     for (InputCase& one : read_input_cases(path)) files.push_back(std::move(one));
   }
   cuts = {options.outputs, fed_tensors(files)};

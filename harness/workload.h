@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "loader/load.h"
+#include "store/tensor_file.h"
 
 namespace assay {
 
@@ -18,6 +19,8 @@ struct WorkloadOptions {
   std::vector<std::string> outputs;
   /// Files or folders. Without any, inputs are generated.
   std::vector<std::string> inputs;
+  /// If there are any, they stand for what `inputs` hold.
+  std::vector<InputCase> cases;
   uint64_t seed = 0;
   int samples = 1;
   std::vector<std::string> shapes;  // NAME=1x3x224x224, or AXIS_NAME=128

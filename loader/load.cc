@@ -1,6 +1,7 @@
 #include "loader/load.h"
 
 #include "loader/format.h"
+#include "loader/nnpackage/load.h"
 #include "loader/onnx/load.h"
 #include "loader/onnx/rules.h"
 #include "loader/tflite/load.h"
@@ -14,7 +15,8 @@ void refuse_other_files(std::string_view content) {
   require(!content.empty(), "the file is empty");
   require(!content.starts_with("version https://git-lfs"),
           "this is a Git LFS pointer, not the model: run `git lfs pull`");
-  require(!content.starts_with("PK\x03\x04"), "this is a zip archive, not a model");
+  require(!content.starts_with("PK\x03\x04"),
+          "this is a zip archive, not a model: it has no metadata/MANIFEST");
   require(!content.starts_with("\x1f\x8b"), "this is a gzip archive: unpack the model first");
   require(!content.starts_with("\x89HDF"), "this is an HDF5 file, not a model");
   require(!content.starts_with("<"), "this is a web page or XML, not a model");
@@ -27,6 +29,8 @@ void refuse_other_files(std::string_view content) {
 
 LoadedModel load_model(const std::string& path, const LoadOptions& options) {
   return at_place(path, [&] {
+    if (const auto package = nnpackage::Package::open(path))
+      return nnpackage::load(*package, path, options);
     const Bytes file = Bytes::map_file(path);
     refuse_other_files(file.view);
     if (format_of(path) != Format::other) return tflite::load(file, path, options);

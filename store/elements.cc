@@ -32,17 +32,4 @@ Tensor with_plain_booleans(const Tensor& tensor) {
   return stored_as(DType::boolean, Tensor::over(DType::u8, tensor.dims(), tensor.bytes()));
 }
 
-// Zeros deflate a thousandfold, so a ratio alone would refuse honest files.
-ExpansionLimit ExpansionLimit::for_file(uint64_t file_bytes) {
-  return ExpansionLimit(std::max<uint64_t>(4ULL << 30, 100 * file_bytes));
-}
-
-void ExpansionLimit::take(uint64_t bytes) {
-  if (bytes > limit_ - taken_) {
-    unsupported("the file unpacks to more than the limit of {} MB; save it without compression",
-                limit_ >> 20);
-  }
-  taken_ += bytes;
-}
-
 }  // namespace assay

@@ -105,6 +105,12 @@ CaseSource list_lone_file(const std::string& path) {
   return {path, list_one_file(path)};
 }
 
+/// Whether these are the files of an nnpackage's metadata/tc.
+bool is_package_test(const Paths& files) {
+  return files.size() == 2 && file_name(files[0]) == "expected.h5" &&
+         file_name(files[1]) == "input.h5";
+}
+
 std::vector<CaseSource> list_folder(const std::string& folder, bool with_subfolders) {
   FolderContents contents = scan_folder(folder);
   std::vector<CaseSource> sources;
@@ -114,6 +120,13 @@ std::vector<CaseSource> list_folder(const std::string& folder, bool with_subfold
     }
   } else if (!contents.test_data.empty()) {
     sources.push_back(list_test_data(folder, contents.test_data));
+  } else if (is_package_test(contents.archives)) {
+    sources.push_back({folder, list_one_file(contents.archives[1])});
+    for (StoredTensor& input : sources[0].tensors) input.slot.role = Role::inputs;
+    for (StoredTensor& expected : list_one_file(contents.archives[0])) {
+      expected.slot.role = Role::reference;
+      sources[0].tensors.push_back(std::move(expected));
+    }
   } else if (!contents.archives.empty()) {
     Paths files = contents.archives;
     files.insert(files.end(), contents.arrays.begin(), contents.arrays.end());
@@ -132,6 +145,7 @@ std::vector<CaseSource> list_folder(const std::string& folder, bool with_subfold
 }  // namespace
 
 std::vector<CaseSource> list_case_sources(const std::string& path) {
+  if (const auto test = list_package_test(path)) return {*test};
   if (is_folder(path)) return list_folder(path, true);
   return {list_lone_file(path)};
 }

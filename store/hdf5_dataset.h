@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "loader/expansion_limit.h"
 #include "store/elements.h"
 #include "store/hdf5_library.h"
 #include "store/tensor_file.h"

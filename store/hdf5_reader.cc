@@ -1,4 +1,4 @@
-// Finds the tensors in an HDF5 file: by the layout of docs/files.md, or every dataset by its path.
+// Finds the tensors in an HDF5 file: by the layouts of docs/files.md, or every dataset by its path.
 #include <algorithm>
 #include <set>
 
@@ -12,12 +12,23 @@ namespace assay {
 namespace hdf5 {
 namespace {
 
+/// An empty `path` stands for a file that is only in memory.
+Id open_file(const std::string& path, const Bytes& bytes) {
+  const Id access = file_access();
+  if (!path.empty()) return Id(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
+  check(H5Pset_fapl_core(access, 1 << 20, /*backing_store=*/false));
+  check(H5Pset_file_image(access, const_cast<std::byte*>(bytes.data()), bytes.size()));
+  // The library takes images of one name for one file, and refuses the name of a real one.
+  static int images = 0;
+  return Id(H5Fopen(fmt::format("/dev/null/{}", images++).c_str(), H5F_ACC_RDONLY, access));
+}
+
 class InputFile {
  public:
   InputFile(const std::string& path, const Bytes& bytes, ExpansionLimit limit)
       : bytes_(bytes),
         limit_(limit),
-        file_(H5Fopen(path.c_str(), H5F_ACC_RDONLY, file_access())),
+        file_(open_file(path, bytes)),
         links_(H5Pcreate(H5P_LINK_ACCESS)) {
     const auto refuse = [](const char*, const char*, const char*, const char*, unsigned*, hid_t,
                            void* has_left) {
@@ -143,11 +154,48 @@ StoredTensors list_every_dataset(const SharedInputFile& file) {
   return tensors;
 }
 
+/// Makes the datasets of ONE's layouts, /value/K and /value/SAMPLE/K, positional, as its tools do.
+/// Any other file is left as it is.
+void recognise_one_layout(InputFile& file, StoredTensors& tensors) {
+  std::vector<int> samples;
+  int position = 0;
+  const bool is_flat = !tensors.empty() && tensors[0].name == "value/0";
+  for (const StoredTensor& stored : tensors) {
+    int sample = samples.empty() ? 0 : samples.back();
+    if (!is_flat && position > 0 && stored.name.ends_with("/0")) {
+      ++sample;
+      position = 0;
+    }
+    const std::string group = is_flat ? "value" : fmt::format("value/{}", sample);
+    if (stored.name != fmt::format("{}/{}", group, position++)) return;
+    samples.push_back(sample);
+  }
+  if (tensors.empty()) return;
+  const bool is_raw = check(H5Aexists(file.open("value"), "rawData")) > 0;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    tensors[i].slot.case_index = samples[i];
+    tensors[i].is_named = false;
+    tensors[i].load = [is_raw, load = std::move(tensors[i].load)] {
+      LoadedTensor loaded = load();
+      const DType dtype = loaded.tensor.dtype();
+      if (is_raw && dtype != DType::string) {
+        const Bytes bytes = loaded.tensor.bytes();
+        return LoadedTensor{Tensor::over(DType::u8, {std::ssize(bytes.view)}, bytes), Typing::raw};
+      }
+      if (dtype == DType::u8 || dtype == DType::i8) loaded.typing = Typing::byte;
+      return loaded;
+    };
+  }
+}
+
 StoredTensors list_file(const std::string& path, const Bytes& bytes, ExpansionLimit limit) {
   const auto file = at_place("it is truncated or damaged",
                              [&] { return std::make_shared<InputFile>(path, bytes, limit); });
   const auto version = read_attribute(file->open("/"), kVersionAttribute);
-  return version ? list_own_layout(file, *version) : list_every_dataset(file);
+  if (version) return list_own_layout(file, *version);
+  StoredTensors tensors = list_every_dataset(file);
+  recognise_one_layout(*file, tensors);
+  return tensors;
 }
 
 /// Opens every tensor, but unpacks only a little, so that a large file is not unpacked twice.

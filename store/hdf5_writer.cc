@@ -1,4 +1,4 @@
-// Writes the layout of docs/files.md.
+// Writes the layouts of docs/files.md.
 #include <algorithm>
 #include <map>
 
@@ -77,11 +77,13 @@ Id open_or_make_group(hid_t parent, const std::string& key) {
   return Id(H5Gcreate2(parent, key.c_str(), H5P_DEFAULT, properties, H5P_DEFAULT));
 }
 
-Id write_dataset(hid_t parent, const std::string& key, const Tensor& tensor) {
+Id write_dataset(hid_t parent, const std::string& key, const Tensor& tensor,
+                 hid_t type_in_file = H5I_INVALID_HID) {
   const Payload payload(tensor);
   const Id type = payload.type();
-  Id dataset(H5Dcreate2(parent, key.c_str(), type, payload.space(), H5P_DEFAULT,
-                        timeless(H5P_DATASET_CREATE), H5P_DEFAULT));
+  Id dataset(H5Dcreate2(parent, key.c_str(),
+                        type_in_file < 0 ? static_cast<hid_t>(type) : type_in_file, payload.space(),
+                        H5P_DEFAULT, timeless(H5P_DATASET_CREATE), H5P_DEFAULT));
   if (tensor.size() > 0) {
     check(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, payload.data()));
   }
@@ -108,17 +110,36 @@ Id create_file(const std::string& path) {
   check(H5Pset_alignment(access, 4096, 64));  // large datasets are mapped
   // With this buffer, a full disk would show only on closing a dataset, where nothing can throw.
   check(H5Pset_sieve_buf_size(access, 0));
-  Id file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, timeless(H5P_FILE_CREATE), access));
-  set_attribute(file, kVersionAttribute, Tensor::scalar(DType::i32, kFormatVersion));
-  open_or_make_group(file, "about");
-  open_or_make_group(file, "cases");
-  return file;
+  return Id(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, timeless(H5P_FILE_CREATE), access));
 }
 
-class Writer final : public TensorWriter {
+class FileWriter : public TensorWriter {
  public:
-  explicit Writer(const std::string& path)
+  explicit FileWriter(const std::string& path)
       : output_(path), file_(create_file(output_.temporary_path())) {}
+
+  void commit() final {
+    const Lock lock;
+    check(H5Fclose(file_.release()));
+    output_.commit();
+  }
+
+ protected:
+  hid_t file() const { return file_; }
+
+ private:
+  AtomicFile output_;
+  Id file_;
+};
+
+class OwnLayoutWriter final : public FileWriter {
+ public:
+  explicit OwnLayoutWriter(const std::string& path) : FileWriter(path) {
+    const Lock lock;
+    set_attribute(file(), kVersionAttribute, Tensor::scalar(DType::i32, kFormatVersion));
+    open_or_make_group(file(), "about");
+    open_or_make_group(file(), "cases");
+  }
 
   void add(const Slot& slot, const std::string& name, const Tensor& tensor) override {
     const Lock lock;
@@ -126,34 +147,71 @@ class Writer final : public TensorWriter {
     for (const std::string& part : {std::to_string(slot.case_index), std::string("steps"),
                                     std::to_string(slot.step), to_string(slot.role)}) {
       path += "/" + part;
-      if (!counts_.contains(slot)) open_or_make_group(file_, path);
+      if (!counts_.contains(slot)) open_or_make_group(file(), path);
     }
-    const Id object = write_value(open_or_make_group(file_, path), counts_[slot]++, tensor);
+    const Id object = write_value(open_or_make_group(file(), path), counts_[slot]++, tensor);
     set_text_attribute(object, "name", name);
   }
 
   void annotate(const std::string& key, const std::string& value) override {
     const Lock lock;
-    set_text_attribute(open_or_make_group(file_, "about"), key, value);
-  }
-
-  void commit() override {
-    const Lock lock;
-    check(H5Fclose(file_.release()));
-    output_.commit();
+    set_text_attribute(open_or_make_group(file(), "about"), key, value);
   }
 
  private:
-  AtomicFile output_;
-  Id file_;
   std::map<Slot, size_t> counts_;
+};
+
+/// As nnkit keeps a name: a string of fixed length, with no NUL at its end.
+void set_fixed_text_attribute(hid_t object, const std::string& key, const std::string& text) {
+  const Id type(H5Tcopy(H5T_C_S1));
+  check(H5Tset_size(type, std::max<size_t>(text.size(), 1)));
+  const Id space(H5Screate(H5S_SCALAR));
+  const Id attribute(H5Acreate2(object, key.c_str(), type, space, H5P_DEFAULT, H5P_DEFAULT));
+  check(H5Awrite(attribute, type, text.c_str()));
+}
+
+class OneLayoutWriter final : public FileWriter {
+ public:
+  OneLayoutWriter(const std::string& path, bool is_flat) : FileWriter(path), is_flat_(is_flat) {
+    const Lock lock;
+    open_or_make_group(file(), "value");
+    if (is_flat) open_or_make_group(file(), "name");
+  }
+
+  void add(const Slot& slot, const std::string& name, const Tensor& tensor) override {
+    if (slot.role == Role::inputs) return;
+    require(slot.step == 0, "ONE's layouts hold only one step");
+    require(slot.case_index == 0 || !is_flat_,
+            "ONE's flat layout holds one case; one-records holds several");
+    require(!tensor.is_list(), "ONE's layouts cannot hold a list");
+    const Lock lock;
+    const std::string key = std::to_string(counts_[slot.case_index]++);
+    const Id values = open_or_make_group(file(), "value");
+    if (!is_flat_) {
+      write_dataset(open_or_make_group(values, std::to_string(slot.case_index)), key, tensor);
+      return;
+    }
+    // i5diff and nnkit know only big-endian floats, and onert_run takes a bool only as a byte.
+    write_dataset(values, key,
+                  tensor.dtype() == DType::boolean ? stored_as(DType::u8, tensor) : tensor,
+                  tensor.dtype() == DType::f32 ? H5T_IEEE_F32BE : H5I_INVALID_HID);
+    set_fixed_text_attribute(open_or_make_group(file(), "name"), key, name);
+  }
+
+  void annotate(const std::string& /*key*/, const std::string& /*value*/) override {}
+
+ private:
+  bool is_flat_;
+  std::map<int, size_t> counts_;  // for each case
 };
 
 }  // namespace
 }  // namespace hdf5
 
-std::unique_ptr<TensorWriter> hdf5_writer(const std::string& path) {
-  return std::make_unique<hdf5::Writer>(path);
+std::unique_ptr<TensorWriter> hdf5_writer(const std::string& path, Layout layout) {
+  if (layout == Layout::own) return std::make_unique<hdf5::OwnLayoutWriter>(path);
+  return std::make_unique<hdf5::OneLayoutWriter>(path, layout == Layout::one_flat);
 }
 
 }  // namespace assay

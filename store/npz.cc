@@ -1,11 +1,11 @@
 // NumPy's npz: a zip archive of npy files.
 #include <set>
 
+#include "loader/zip_archive.h"
 #include "store/flat_keys.h"
 #include "store/formats.h"
 #include "store/names.h"
 #include "store/npy.h"
-#include "store/zip_archive.h"
 
 namespace assay {
 namespace {
@@ -33,7 +33,8 @@ class NpzWriter final : public TensorWriter {
       members_[i].name.insert(0, slot_prefix(slots_[i], all));
     }
     arrays_.close();
-    write_zip(members_, arrays_.temporary_path(), file_);
+    write_zip(members_, arrays_.temporary_path(),
+              [&](uint64_t offset, std::string_view bytes) { file_.write_at(offset, bytes); });
     file_.commit();
   }
 

@@ -85,6 +85,18 @@ StoredTensors list_one_file(const std::string& path) {
   return tensors;
 }
 
+StoredTensors list_hdf5_in_memory(const std::string& place, const Bytes& file) {
+  StoredTensors tensors = at_place(place, [&] {
+    require(is_hdf5(file), "it is not an HDF5 file");
+    return list_hdf5("", file);
+  });
+  for (StoredTensor& stored : tensors) {
+    stored.load = [place, load = std::move(stored.load)] { return at_place(place, load); };
+    stored.release_pages = [] {};
+  }
+  return tensors;
+}
+
 StoredTensors list_tensor_file(const std::string& path) {
   StoredTensors all;
   int64_t first_case = 0;

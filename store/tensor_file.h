@@ -42,6 +42,7 @@ std::vector<TensorGroup> read_tensor_file(const std::string& path);
 enum class Typing : uint8_t {
   exact,
   numpy,  // the format has only NumPy's types, so this may stand for a narrower one
+  byte,   // as `numpy`, and it may stand for a bool too, as in ONE's files
   bits,   // only the width of an element is known: it is read as u8 or u16
   raw,    // neither type nor shape is known: it is read as a u8 vector
   list,   // an ONNX .pb list: an optional is read as a sequence, and an empty one as f32
@@ -82,12 +83,15 @@ std::vector<InputCase> read_input_cases(const std::string& path);
 /// What a folder of tensors is filled with.
 enum class FolderFormat : uint8_t { npy, raw, onnx_test_data };
 
+/// How an HDF5 file is arranged. ONE's layouts know tensors by position, and have no roles.
+enum class Layout : uint8_t { own, one_flat, one_records };
+
 /// Writes tensors as they come, under a temporary name. Without `commit`, nothing is left.
 class TensorWriter {
  public:
   /// Fails at once if the extension is unknown or the place cannot be written. A path that ends in
   /// a slash, or is a folder, gets npy files, or ONNX test data if it is named `test_data_set_N`.
-  static std::unique_ptr<TensorWriter> create(const std::string& path);
+  static std::unique_ptr<TensorWriter> create(const std::string& path, Layout layout = Layout::own);
   static std::unique_ptr<TensorWriter> create_folder(const std::string& path, FolderFormat format);
   virtual ~TensorWriter() = default;
 

@@ -53,14 +53,16 @@ void encode_raw(const std::string& /*name*/, const Tensor& tensor, AtomicFile& f
 
 }  // namespace
 
-std::unique_ptr<TensorWriter> TensorWriter::create(const std::string& path) {
+std::unique_ptr<TensorWriter> TensorWriter::create(const std::string& path, Layout layout) {
+  const std::string extension = file_extension(path);
+  const bool names_hdf5 = extension == ".h5" || extension == ".hdf5";
+  require(names_hdf5 || layout == Layout::own, "{}: ONE's layouts take an .h5 file", path);
   if (path.ends_with('/') || is_folder(path)) {
     return create_folder(path,
                          is_test_data_set(path) ? FolderFormat::onnx_test_data : FolderFormat::npy);
   }
   return std::make_unique<CheckedWriter>(path, [&] {
-    const std::string extension = file_extension(path);
-    if (extension == ".h5" || extension == ".hdf5") return hdf5_writer(path);
+    if (names_hdf5) return hdf5_writer(path, layout);
     if (extension == ".npz") return npz_writer(path);
     if (extension == ".npy") return single_array_writer(path, encode_npy);
     if (extension == ".pb") return single_array_writer(path, append_onnx_value);

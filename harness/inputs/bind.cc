@@ -21,12 +21,13 @@ Tensor from_raw(const Tensor& bytes, const Type& type) {
   return Tensor::over(type.dtype, dims, bytes.bytes());
 }
 
-/// NumPy's files hold the types that it lacks either widened or as bare bits.
+/// NumPy's files hold the types that it lacks either widened or as bare bits. ONE's hold a bool as
+/// a byte.
 Tensor in_declared_type(const Tensor& tensor, DType declared) {
-  if (tensor.is_list() || declared == DType::unknown || numpy_type(declared) == declared) {
-    return tensor;
-  }
-  if (tensor.dtype() == numpy_type(declared)) {
+  if (tensor.is_list() || declared == DType::unknown) return tensor;
+  const bool is_bool_as_byte = declared == DType::boolean && tensor.dtype() == DType::u8;
+  if (numpy_type(declared) == declared && !is_bool_as_byte) return tensor;
+  if (tensor.dtype() == numpy_type(declared) || is_bool_as_byte) {
     const Tensor narrow = converted(tensor, declared);
     const auto survives = [](const RealBlocks& blocks) {
       return std::ranges::equal(blocks.in[0], blocks.in[1], [](double a, double b) {

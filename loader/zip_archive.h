@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "ir/bytes.h"
-#include "store/atomic_file.h"
 
 namespace assay {
 
@@ -33,7 +33,10 @@ struct ZipMember {
   uint64_t size = 0;    // not 0
 };
 
+using WriteAt = std::function<void(uint64_t offset, std::string_view bytes)>;
+
 /// Stores parts of the file `contents` without compression. The same members give the same bytes.
-void write_zip(const std::vector<ZipMember>& members, const std::string& contents, AtomicFile& to);
+void write_zip(const std::vector<ZipMember>& members, const std::string& contents,
+               const WriteAt& to);
 
 }  // namespace assay

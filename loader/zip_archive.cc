@@ -1,4 +1,4 @@
-#include "store/zip_archive.h"
+#include "loader/zip_archive.h"
 
 #include <zip.h>
 
@@ -7,19 +7,20 @@
 #include <exception>
 
 #include "ir/tensor.h"
-#include "store/elements.h"
+#include "loader/expansion_limit.h"
 
 namespace assay {
 
-/// An archive whose bytes libzip reads from memory or writes to an AtomicFile. Given a path, libzip
-/// would hide where members lie, and make a temporary file that an interruption leaves behind.
+/// An archive whose bytes libzip reads from memory or writes through a function. Given a path,
+/// libzip would hide where members lie, and make a temporary file that an interruption leaves
+/// behind.
 class ZipStream {
  public:
-  ZipStream(Bytes input, AtomicFile* output) : input_(std::move(input)), output_(output) {
+  ZipStream(Bytes input, WriteAt output) : input_(std::move(input)), output_(std::move(output)) {
     zip_error_t error;
     zip_error_init(&error);
     zip_source_t* source = zip_source_function_create(answer_libzip, this, &error);
-    archive_ = zip_open_from_source(source, output != nullptr ? ZIP_TRUNCATE : ZIP_RDONLY, &error);
+    archive_ = zip_open_from_source(source, output_ ? ZIP_TRUNCATE : ZIP_RDONLY, &error);
     if (archive_ != nullptr) return;
     const std::string cause = zip_error_strerror(&error);
     zip_error_fini(&error);
@@ -59,7 +60,7 @@ class ZipStream {
   zip_int64_t answer(void* data, uint64_t size, zip_source_cmd_t command) {
     switch (command) {
       case ZIP_SOURCE_SUPPORTS:
-        return output_ != nullptr ? ZIP_SOURCE_SUPPORTS_WRITABLE : ZIP_SOURCE_SUPPORTS_SEEKABLE;
+        return output_ ? ZIP_SOURCE_SUPPORTS_WRITABLE : ZIP_SOURCE_SUPPORTS_SEEKABLE;
       case ZIP_SOURCE_STAT:
         static_cast<zip_stat_t*>(data)->size = input_.size();
         static_cast<zip_stat_t*>(data)->valid |= ZIP_STAT_SIZE;
@@ -67,12 +68,13 @@ class ZipStream {
       case ZIP_SOURCE_READ:
         return advance(input_.view.copy(static_cast<char*>(data), size, position_));
       case ZIP_SOURCE_WRITE:
-        output_->write_at(position_, {static_cast<const char*>(data), size});
+        output_(position_, {static_cast<const char*>(data), size});
+        written_ = std::max(written_, position_ + size);
         return advance(size);
       case ZIP_SOURCE_SEEK:
         return seek(input_.size(), data, size);
       case ZIP_SOURCE_SEEK_WRITE:
-        return seek(output_->size(), data, size);
+        return seek(written_, data, size);
       case ZIP_SOURCE_TELL:
       case ZIP_SOURCE_TELL_WRITE:
         return static_cast<zip_int64_t>(position_);
@@ -98,7 +100,8 @@ class ZipStream {
   static constexpr zip_error_t kInconsistent{ZIP_ER_INCONS};
 
   Bytes input_;
-  AtomicFile* output_;
+  WriteAt output_;
+  uint64_t written_ = 0;
   uint64_t position_ = 0;
   std::exception_ptr failure_;
   zip_t* archive_ = nullptr;
@@ -151,13 +154,14 @@ Bytes ZipReader::read(size_t index) {
   return buffer.bytes();
 }
 
-void write_zip(const std::vector<ZipMember>& members, const std::string& contents, AtomicFile& to) {
+void write_zip(const std::vector<ZipMember>& members, const std::string& contents,
+               const WriteAt& to) {
   // libzip deletes an archive that has no members, instead of writing its closing record.
-  if (members.empty()) return to.append(std::string("PK\5\6") + std::string(18, '\0'));
+  if (members.empty()) return to(0, std::string("PK\5\6") + std::string(18, '\0'));
 
   constexpr zip_uint16_t kFirstOfJanuary1980 = (1 << 5) | 1;
   constexpr zip_uint32_t kReadableFile = 0100644U << 16;
-  ZipStream stream({}, &to);
+  ZipStream stream({}, to);
   zip_t* archive = stream.archive();
   for (const ZipMember& member : members) {
     if (member.name.find('\0') != std::string::npos || member.name.size() > ZIP_UINT16_MAX) {
