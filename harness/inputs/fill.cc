@@ -18,7 +18,7 @@ bool name_has(const SourceTensor& input, std::initializer_list<std::string_view>
 }
 
 double draw(const Fill& fill, bool is_whole, RandomBits& random) {
-  if (fill.kind == Kind::bell) return random.bell();
+  if (fill.kind == Kind::bell) return fill.high * random.bell();
   const double width = fill.high - fill.low + (is_whole ? 1 : 0);
   const double value = fill.low + width * random.uniform();
   return is_whole ? std::floor(value) : value;
@@ -38,7 +38,8 @@ std::vector<Fill> fills_for(const SourceTensor& input, const InputUses& uses) {
   }
   if (is_float(dtype)) {
     const bool is_factor = is_short && name_has(input, {"scale", "speed", "temperature"});
-    if (!uses.must_be_positive && !is_factor && is_signed(dtype)) fills.push_back({Kind::bell});
+    if (!uses.must_be_positive && !is_factor && is_signed(dtype))
+      fills.push_back({Kind::bell, 0, 1});
     fills.push_back({Kind::uniform, 0.5, 1.5});
     fills.push_back({Kind::uniform, 1, 1});
     fills.push_back({Kind::uniform, 0, 0});

@@ -9,7 +9,7 @@ namespace assay {
 
 struct Fill {
   enum class Kind : uint8_t {
-    bell,      // mean 0 and variance 1
+    bell,      // mean 0 and standard deviation `high`
     uniform,   // in [low, high]
     mask,      // ones, then some zeros at the end of each row
     counting,  // low, low + 1, ...

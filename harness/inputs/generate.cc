@@ -4,57 +4,11 @@
 #include <cctype>
 #include <map>
 
-#include "harness/inputs/fill.h"
 #include "harness/inputs/given_shapes.h"
-#include "interpreter/interpreter.h"
-#include "ir/random.h"
-#include "kernels/control/waiting.h"
+#include "harness/inputs/recipe.h"
 
 namespace assay {
 namespace {
-
-constexpr int kMostTrials = 100;
-constexpr int kItemsInList = 3;
-
-/// What is generated: a pick from the candidates for each open axis and for each input's fill.
-struct Recipe {
-  struct Input {
-    std::string name;
-    Type type;
-    std::vector<int> axes;  // in `sizes`
-    std::vector<Fill> fills;
-  };
-  std::vector<Input> inputs;
-  std::vector<Dims> sizes;
-  int length_axis = kNone;
-  std::vector<size_t> picks;  // for each of `sizes`, then for each of `inputs`
-
-  size_t candidates(size_t choice) const {
-    return choice < sizes.size() ? sizes[choice].size()
-                                 : inputs[choice - sizes.size()].fills.size();
-  }
-
-  Tensors operator()(uint64_t seed) const {
-    const Dim length = length_axis == kNone ? 1 : sizes[length_axis][picks[length_axis]];
-    Tensors tensors;
-    for (const Input& input : inputs) {
-      Dims dims;
-      for (const int axis : input.axes) dims.push_back(sizes[axis][picks[axis]]);
-      const Fill& fill = input.fills[picks[sizes.size() + tensors.size()]];
-      const Form form = input.type.form;
-      const bool is_sequence = form == Form::list || form == Form::optional_list;
-      Tensors items(is_sequence ? kItemsInList : 1);
-      for (size_t i = 0; i < items.size(); ++i) {
-        items[i] = filled(input.type.dtype, dims, fill, length,
-                          derive_seed(derive_seed(seed, input.name), i));
-      }
-      Tensor value = is_sequence ? Tensor::list(input.type.dtype, items) : items[0];
-      if (value.form() != form) value = Tensor::list(input.type.dtype, {value}, form);
-      tensors.push_back(value);
-    }
-    return tensors;
-  }
-};
 
 /// Sizes to try for an open axis, the likeliest first.
 Dims sizes_for(const Type& type, int axis, std::string name, const InputUses& uses) {
@@ -113,63 +67,6 @@ Recipe first_recipe(const Model& model, const GivenShapes& given) {
   return recipe;
 }
 
-/// Measures how far the reference gets.
-class Trial final : public Interpreter {
- public:
-  static constexpr int64_t kAllTheWay = INT64_MAX;
-
-  static int64_t progress(const Model& model, const Recipe& recipe, std::string& why_not) {
-    Trial trial;
-    try {
-      trial.run(model.graph, recipe(0));
-    } catch (const InvalidInput& error) {
-      why_not = error.what();
-      return trial.nodes_;
-    } catch (const Unsupported&) {
-      return trial.met_opaque_ ? kAllTheWay : trial.nodes_;
-    }
-    return kAllTheWay;
-  }
-
- private:
-  Tensors evaluate(const Graph& graph, int node, Tensors& operands) override {
-    met_opaque_ = graph.nodes[node].op->as<Opaque>() != nullptr;
-    Tensors results = Interpreter::evaluate(graph, node, operands);
-    ++nodes_;
-    return results;
-  }
-
-  int64_t nodes_ = 0;
-  bool met_opaque_ = false;
-};
-
-/// Changes one choice at a time, and keeps each change with which the reference gets further.
-void search(const Model& model, Recipe& recipe) {
-  std::string why_not;
-  std::string ignored;
-  int64_t best = Trial::progress(model, recipe, why_not);
-  int trials = 0;
-  for (bool improved = true; improved && best != Trial::kAllTheWay;) {
-    improved = false;
-    for (size_t choice = recipe.picks.size(); choice-- > 0;) {
-      for (size_t pick = 0; pick < recipe.candidates(choice); ++pick) {
-        if (pick == recipe.picks[choice] || best == Trial::kAllTheWay || ++trials > kMostTrials) {
-          continue;
-        }
-        const size_t before = std::exchange(recipe.picks[choice], pick);
-        const int64_t progress = Trial::progress(model, recipe, ignored);
-        if (progress <= best) recipe.picks[choice] = before;
-        improved = improved || progress > best;
-        best = std::max(best, progress);
-      }
-    }
-  }
-  require(best == Trial::kAllTheWay,
-          "found no inputs that it runs on; give them with --inputs, or their sizes with --shape. "
-          "The first try stopped at {}",
-          why_not);
-}
-
 }  // namespace
 
 std::function<Tensors(uint64_t seed)> input_generator(const Model& model,
@@ -185,7 +82,7 @@ std::function<Tensors(uint64_t seed)> input_generator(const Model& model,
     }
     return is_float(input.type.dtype) && product(dims) > kMaxRank;
   };
-  if (!std::ranges::all_of(recipe.inputs, is_safe)) search(model, recipe);
+  if (!std::ranges::all_of(recipe.inputs, is_safe)) try_out(model, recipe);
   return recipe;
 }
 
