@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "interpreter/shadow.h"
 #include "kernels/blocks.h"
 
 namespace assay {
@@ -11,7 +12,6 @@ namespace {
 // Winograd F(4,3) and F(6,3) in float32 reach 79 on this scale, with a root mean square of 2.2.
 // Weights rounded to float16 reach at least 570, with a root mean square of 110.
 constexpr double kFastWorst = 128;
-constexpr double kFastOverall = 4;
 constexpr double kFastInChannel = 8;
 
 constexpr size_t kFirstWalks = 64;
@@ -155,7 +155,7 @@ std::optional<Score> LastOperator::as_fast_algorithm(const Tensor& got, Noise ta
     if (std::sqrt(sum * static_cast<double>(squares.size()) / count) > kFastInChannel) return {};
     total += sum;
   }
-  if (std::sqrt(total / count) > kFastOverall) return std::nullopt;
+  if (std::sqrt(total / count) > kFastRms) return std::nullopt;
   return result;
 }
 

@@ -1,6 +1,7 @@
 #include "compare/node_check.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/blocks.h"
 
@@ -17,6 +18,11 @@ constexpr size_t kFaultsWithTensors = 8;
 
 size_t fingerprint(const Tensor& tensor) {
   Tensor flat = flattened(tensor);
+  const auto are_whole = [](const RealBlocks& blocks) {
+    return std::ranges::none_of(blocks.in[0],
+                                [](double x) { return std::abs(x - std::trunc(x)) > 0; });
+  };
+  if (is_float(flat.dtype()) && !all_blocks({&flat, 1}, flat.dims(), are_whole)) return 0;
   if (is_float(flat.dtype())) flat = converted(flat, DType::f64);  // which makes all NaNs alike
   return std::hash<std::string_view>()(flat.bytes().view);
 }

@@ -41,6 +41,7 @@ struct NodeFindings {
   std::vector<std::pair<int, size_t>> steps;
 };
 
+/// 0 for floats that are not all whole: those passed through the step, and differ by rounding too.
 size_t fingerprint(const Tensor& tensor);
 
 class NodeCheck {

@@ -27,10 +27,18 @@ constexpr double kProbeAmplitude = 6;
 // many elements that far out cannot be chance. A step can still surprise: one flip moves them all.
 constexpr int64_t kFarOutBeyondChance = 16;
 
+constexpr double kCoarseResolution = 1e-3;
+
 }  // namespace
 
 bool all_agree(const std::vector<Score>& scores) {
   return std::all_of(scores.begin(), scores.end(), [](const Score& one) { return one.agrees(); });
+}
+
+bool is_coarse(const std::vector<Score>& scores) {
+  return std::ranges::any_of(scores, [](const Score& one) {
+    return one.resolution > kCoarseResolution || one.left_out > 0;
+  });
 }
 
 RegionJudge::RegionJudge(const Graph& graph, Region region, Tensors inputs,
@@ -97,14 +105,17 @@ std::vector<Score> RegionJudge::judge_by_shadows(const Tensors& got, Effort effo
   if (rounds_ == 0) sharpen();
   for (;;) {
     std::vector<Score> result = scores(truth_, got);
-    // Further plain shadows help only where the first was unlucky, which is in few elements.
+    // Further plain shadows help only where the first was unlucky, which is in few elements, and
+    // seldom reach the other side of a step.
     const auto is_close = [](const Score& one) {
       return one.wrong.size() <= 8 || one.far_out * 2 < std::ssize(one.wrong);
     };
-    if (rounds_ < kFirstLookRounds && !std::all_of(result.begin(), result.end(), is_close)) {
+    if (rounds_ < kFirstLookRounds &&
+        (run_.saw_inner_step() || !std::all_of(result.begin(), result.end(), is_close))) {
       rounds_ = kFirstLookRounds;
     }
-    const bool is_spent = effort == Effort::first_look && rounds_ >= kFirstLookRounds;
+    const size_t careful_rounds = effort == Effort::first_look ? 0 : 1;
+    const bool is_spent = effort != Effort::full && rounds_ >= kFirstLookRounds + careful_rounds;
     if (is_settled(result) || is_spent || !sharpen()) return result;
   }
 }

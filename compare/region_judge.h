@@ -26,7 +26,7 @@ class RegionJudge {
   /// `got` against `centres` (the true values, as a rule), by the shadows so far.
   std::vector<Score> scores(const Tensors& centres, const Tensors& got) const;
 
-  enum class Effort : uint8_t { first_look, full };
+  enum class Effort : uint8_t { first_look, careful_look, full };
   /// Adds shadows until `got` agrees, or `effort` is spent, or more could not help.
   std::vector<Score> judge_by_shadows(const Tensors& got, Effort effort);
 
@@ -55,5 +55,7 @@ class RegionJudge {
 };
 
 bool all_agree(const std::vector<Score>& scores);
+/// Whether an envelope is too wide to be mere rounding, so that it could hide a fault.
+bool is_coarse(const std::vector<Score>& scores);
 
 }  // namespace assay

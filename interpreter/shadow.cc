@@ -91,7 +91,7 @@ Tensors Shadow::evaluate(const Graph& graph, int index, Tensors& operands) {
         options_.direct != nullptr && path_ == options_.seed && (*options_.direct)[index];
     target.fast_algorithm = options_.careful && traits.fast_channel_axis >= 0 && !is_direct;
     if (const Tensor sigma = node.op->noise(call, y, target)) {
-      y = displaced(y, sigma, options_.amplitude, seed);
+      y = displaced(y, sigma, options_.amplitude * (target.fast_algorithm ? kFastRms : 1), seed);
     }
   }
   if (marks) y = unsettled(y, marks, seed);

@@ -7,6 +7,9 @@
 
 namespace assay {
 
+/// The root-mean-square error that a fast convolution may have, on the scale of its noise rule.
+constexpr double kFastRms = 4;
+
 struct ShadowOptions {
   Precision precision;
   /// Fixes each element's sign. A node in a loop keeps its signs from trip to trip, since constant

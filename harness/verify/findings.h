@@ -20,7 +20,7 @@ struct TrialResult {
 
   bool has_taps = false;
   NodeFindings nodes;
-  /// The outputs are beyond their envelope, but equal to those of a run whose every node is legal.
+  /// The outputs equal those of a run whose every node is legal, or are within rounding of them.
   bool is_certified = false;
   /// The first step at which the backend legally went another way than the reference.
   int amplified_at = kNone;

@@ -104,6 +104,14 @@ std::vector<std::string> notes_on(const Model& model, const Findings& findings) 
                                 to_string(model.nodes[trial.amplified_at])));
     break;
   }
+  const auto is_loosely_held = [](const TrialResult& trial) {
+    return trial.has_taps && !trial.is_certified && !trial.is_wrong() && is_coarse(trial.scores);
+  };
+  if (std::ranges::any_of(findings.trials, is_loosely_held)) {
+    notes.emplace_back(
+        "taps change the outputs, and the model amplifies rounding: a small fault in a fusion "
+        "that taps block would not show");
+  }
   Contradictions contradictions(model);
   for (const TrialResult& trial : findings.trials) {
     for (size_t i = 0; i < trial.truth.size(); ++i) {

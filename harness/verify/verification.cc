@@ -7,8 +7,8 @@
 namespace assay {
 namespace {
 
-// An envelope this coarse comes from flips at steps, not from rounding, and could hide a fault.
-constexpr double kCoarseResolution = 1e-3;
+// A quantized model has a step every few nodes.
+constexpr size_t kMostTapsPerStep = 32;
 
 DType float32_as(const std::string& precision) {
   if (precision == "bf16") return DType::bf16;
@@ -21,12 +21,6 @@ std::vector<int> joined(std::vector<int> first, const std::vector<int>& second) 
     if (listed.insert(tensor).second) first.push_back(tensor);
   }
   return first;
-}
-
-bool is_coarse(const std::vector<Score>& scores) {
-  return std::ranges::any_of(scores, [](const Score& one) {
-    return one.resolution > kCoarseResolution || one.left_out > 0;
-  });
 }
 
 /// By tensor: whether a wrong node reaches it.
@@ -221,12 +215,12 @@ class Verification {
     for (size_t i = 0; i < scores.size(); ++i) {
       Score& own = trial.scores[i];
       if (own.agrees()) continue;
-      trial.is_certified = true;
       if (!own.mismatch.empty()) own = scores[i];  // a legal flip at a step can change a size
       own.wrong.clear();
       own.worst = scores[i].worst;
     }
-    if (all_agree(trial.scores)) trial.judge.reset();
+    trial.is_certified = true;
+    trial.judge.reset();
   }
 
   void judge_nodes() {
@@ -240,7 +234,13 @@ class Verification {
       trial.nodes = check.finish();
       certify(trial, legal);
       if (had_doubt && trial.nodes.wrong.empty()) find_amplification(trial);
-      if (!trial.judge || !trial.nodes.wrong.empty()) continue;
+      if (!trial.judge || !trial.nodes.wrong.empty() || trial.nodes.steps.empty()) continue;
+      // Between a few scattered steps lie regions as large and as noisy as the model itself.
+      if (trial.nodes.steps.size() * kMostTapsPerStep < taps_.size()) {
+        tell("more shadows", trial);
+        trial.scores = trial.judge->judge_by_shadows(trial.got, RegionJudge::Effort::careful_look);
+        if (all_agree(trial.scores)) continue;
+      }
       for (const auto& step : trial.nodes.steps) steps.insert(step.first);
     }
     if (!steps.empty()) judge_between_steps(steps);

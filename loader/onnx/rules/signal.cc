@@ -11,7 +11,8 @@ Expr dft(OnnxNode& node) {
   const Expr x = node.input(0);
   Dft op{.inverse = node.flag("inverse", false), .onesided = node.flag("onesided", false)};
   if (x.shape().has_rank() && x.rank() > 0) {
-    Dims dims(x.rank(), kUnknown);
+    const bool keeps_sizes = !op.onesided && !node.has_input(1);
+    Dims dims = keeps_sizes ? x.shape().dims() : Dims(x.rank(), kUnknown);
     dims.back() = op.inverse && op.onesided ? 1 : 2;
     node.promise(0, {x.dtype(), dims});
   }
