@@ -14,6 +14,9 @@ Expr normalize(Expr x, const Dims& axes, double epsilon, bool centre = true);
 /// With given statistics. All operands broadcast against `x`.
 Expr batch_normalize(Expr x, Expr gain, Expr bias, Expr mean, Expr variance, double epsilon);
 
+/// x / (bias + alpha·s)^beta, where s sums the squares of the `size` nearest cells along `axis`.
+Expr normalize_locally(Expr x, int64_t axis, Dim size, double alpha, double bias, double beta);
+
 /// The mean of the squared distances from `mean`, with `axes` kept.
 Expr variance_about(Expr x, Expr mean, const Dims& axes);
 

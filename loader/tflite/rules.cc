@@ -7,8 +7,13 @@ namespace assay::tflite {
 // One line for each file in rules/.
 // clang-format off
 #define ASSAY_LITE_FAMILIES(X) \
+  X(add_control_rules) \
   X(add_elementwise_rules) \
-  X(add_linear_rules)
+  X(add_indexing_rules) \
+  X(add_linear_rules) \
+  X(add_movement_rules) \
+  X(add_reduction_rules) \
+  X(add_stablehlo_rules)
 // clang-format on
 
 #define ASSAY_DECLARE_LITE_FAMILY(add) void add(Rules&);

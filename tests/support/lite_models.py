@@ -151,6 +151,7 @@ class Graph:
             op, _, custom = op.partition(":")
             op, code.customCode = getattr(schema.BuiltinOperator, op), custom or None
         code.builtinCode, code.deprecatedBuiltinCode = op, min(op, 127)
+        code.version = 2 if op == schema.BuiltinOperator.BROADCAST_TO else 1  # its first
         node.opcodeIndex = len(model.operatorCodes)
         model.operatorCodes.append(code)
         node.inputs = [self.index(x) for x in operands]
@@ -233,7 +234,12 @@ def run_litert(model, inputs, kernels="reference"):
     for one in lite.get_input_details():
         lite.set_tensor(one["index"], inputs[one["name"]])
     lite.invoke()
-    return {one["name"]: lite.get_tensor(one["index"]) for one in lite.get_output_details()}
+    return {
+        one["name"]: lite.get_tensor(one["index"])
+        if all(one["shape"])
+        else np.zeros(one["shape"], one["dtype"])  # LiteRT refuses to give an empty tensor
+        for one in lite.get_output_details()
+    }
 
 
 def assert_same(got, expected, tolerance=1e-5):

@@ -2,7 +2,6 @@
 #include "lower/normalization.h"
 
 #include "kernels/reduction/normalize.h"
-#include "kernels/reduction/pool.h"
 #include "loader/onnx/rules.h"
 
 namespace assay::onnx {
@@ -123,12 +122,8 @@ Expr local_response_normalization(OnnxNode& node) {
   const Expr x = shaped_input(node);
   const int64_t size = node.integer("size");
   require(x.rank() >= 2 && size > 0, "cannot normalize {} over {} channels", x.type(), size);
-  Windows windows(x.rank());
-  windows[1] = {.size = size, .before = (size - 1) / 2, .after = size / 2};
-  const Expr squares = node.builder().emit(Pool{Pooling::sum, windows}, {x * x});
-  const Expr base = multiply_add(squares, node.real("alpha", 1e-4) / static_cast<double>(size),
-                                 node.real("bias", 1));
-  return x / binary(Operation::pow, base, node.real("beta", 0.75));
+  return normalize_locally(x, 1, size, node.real("alpha", 1e-4) / static_cast<double>(size),
+                           node.real("bias", 1), node.real("beta", 0.75));
 }
 
 }  // namespace

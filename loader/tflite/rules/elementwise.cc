@@ -1,4 +1,5 @@
 // Functions of each element, and of broadcast pairs of elements.
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/elementwise/convert.h"
@@ -63,6 +64,10 @@ void add_binary_rules(Rules& rules) {
                                                           {"PRELU", prelu},
                                                           {"SUB", subtract}};
   for (const auto& [name, operation] : operations) rules.add(name, applying(operation));
+  rules.add("STABLEHLO_ADD", applying(add));
+  rules.add("STABLEHLO_MULTIPLY", applying(multiply));
+  rules.add("STABLEHLO_MAXIMUM", applying(max), Serves::same_scale);
+  rules.add("STABLEHLO_MINIMUM", applying(min), Serves::same_scale);
   rules.add("MAXIMUM", applying(max), Serves::quantized);
   rules.add("MINIMUM", applying(min), Serves::quantized);
   rules.add("RIGHT_SHIFT", [](LiteNode& node) {
@@ -95,7 +100,54 @@ void add_comparison_rules(Rules& rules) {
   add("GREATER_EQUAL", Relation::less_equal, 1);
 }
 
-Expr cast(LiteNode& node) { return convert(node.input(0), node.output_dtype()); }
+Expr cast(LiteNode& node) {
+  require(node.output_dtype() != DType::unknown, "it cannot make such a tensor");
+  return convert(node.input(0), node.output_dtype());
+}
+
+/// Between types of different widths, the last axis holds the parts, the lowest first.
+Expr bitcast(LiteNode& node) {
+  const auto as = [&](DType dtype, Expr x) { return node.builder().emit(Bitcast{dtype}, {x}); };
+  const auto bits_of = [](DType dtype) {
+    const auto bits = parse_dtype(fmt::format("u{}", bit_width(dtype)));
+    require(bits && bit_width(dtype) >= 8, "cannot take the bits of {}", dtype);
+    return *bits;
+  };
+  const Expr x = node.input(0);
+  const DType to = node.output_dtype();
+  if (bits_of(x.dtype()) == bits_of(to)) return as(to, x);
+  const bool splits = bit_width(x.dtype()) > bit_width(to);
+  const DType wide = bits_of(splits ? x.dtype() : to);
+  const int part = bit_width(splits ? to : x.dtype());
+  const Dim parts = bit_width(wide) / part;
+  const Expr shifts = convert(iota(integers(node.builder(), {parts})) * part, wide);
+  const Expr bits = as(bits_of(x.dtype()), x);
+  if (splits) {
+    return as(to,
+              convert(binary(Operation::shift_right, unsqueeze(bits, {-1}), shifts), bits_of(to)));
+  }
+  require(x.known_dim(-1) == parts, "cannot join the last axis of {} into {}", x.type(), to);
+  return as(
+      to, reduce(Reduction::sum, binary(Operation::shift_left, convert(bits, wide), shifts), {-1}));
+}
+
+/// Rounds to a grid that is moved to include 0. The grid is worked out in float32.
+Expr fake_quant(LiteNode& node) {
+  using namespace fake_quant_options;
+  const int bits = node.option(kNumBits);
+  const float least = node.option(kMin);
+  const float most = node.option(kMax);
+  require(bits >= 1 && bits <= 16 && least < most, "it cannot round [{}, {}] to {} bits", least,
+          most, bits);
+  const float first = node.option(kNarrowRange) ? 1 : 0;
+  const auto last = static_cast<float>((1 << bits) - 1);
+  const float step = (most - least) / (last - first);
+  const float zero = std::round(std::clamp(first - least / step, first, last));
+  const float low = (first - zero) * step;
+  const Expr above = convert(clamp(node.input(0), low, (last - zero) * step) - low, DType::f32);
+  return multiply_add(unary(Function::round_away, convert(above * (1 / step), DType::f32)), step,
+                      low);
+}
 
 }  // namespace
 
@@ -103,6 +155,8 @@ void add_elementwise_rules(Rules& rules) {
   add_unary_rules(rules);
   add_binary_rules(rules);
   add_comparison_rules(rules);
+  rules.add("BITCAST", bitcast, Serves::quantized);
+  rules.add("FAKE_QUANT", fake_quant);
   rules.add("CAST", cast, Serves::quantized);
   rules.add("DEQUANTIZE", [](LiteNode& node) {
     require(is_float(node.input(0).dtype()), "its input has no scale");
