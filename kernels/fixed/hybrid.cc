@@ -6,9 +6,6 @@
 namespace assay {
 namespace {
 
-// A sum of uniform errors passes this many sigmas in fewer than one element of 10^8.
-constexpr double kHybridSigmas = 6;
-
 Tensor product_of(const Op& product, const Tensor& x, const Tensor& weights) {
   const Types out = product.infer(std::array{Type::of(x), Type::of(weights)});
   return product.eval({std::array{x, weights}, out})[0];
@@ -93,12 +90,13 @@ void for_each_result(const Hybrid& how, const Call& call, const std::vector<floa
 Tensor hybrid_exactly(const Hybrid& how, const Call& call) {
   const Activations x =
       quantize_activations(converted(call.in[0], DType::f32), how, how.asymmetric);
-  const Tensor sums = product_of(*how.product, x.centred, call.in[1]);
+  const Tensor data = is_float(call.in[1].dtype()) ? converted(x.centred, DType::f32) : x.centred;
+  const Tensor sums = converted(product_of(*how.product, data, call.in[1]), DType::f32);
   Tensor y = call.allocate();
-  const int32_t* from = sums.as<int32_t>().data();
+  const float* from = sums.as<float>().data();
   float* to = y.as_mutable<float>().data();
   for_each_result(how, call, x.steps, [&](int64_t at, float step, float scale, float bias) {
-    const auto sum = static_cast<float>(from[at]);
+    const float sum = from[at];
     const float scaled = how.scales_in_turn ? sum * scale * step : sum * (scale * step);
     to[at] = std::clamp(scaled + bias, how.low, how.high);
   });
@@ -126,7 +124,7 @@ Ideal hybrid_ideally(const Hybrid& how, const Call& call) {
   const std::vector<float> steps = quantize_activations(x, how, false).steps;
   for_each_result(how, call, steps, [&](int64_t at, double step, double scale, double bias) {
     const double real = sums.as<double>()[at] * scale;
-    const double at_random = kHybridSigmas * std::sqrt(squares.as<double>()[at] / 12);
+    const double at_random = kSigmasInSlack * std::sqrt(squares.as<double>()[at] / 12);
     const double in_step = std::abs(totals.as<double>()[at]) / 2;
     const double errors = std::min(std::hypot(at_random, in_step), sizes.as<double>()[at] / 2);
     ideal.real.as_mutable<double>()[at] = std::clamp<double>(real + bias, how.low, how.high);
@@ -137,9 +135,9 @@ Ideal hybrid_ideally(const Hybrid& how, const Call& call) {
 }
 
 Type hybrid_type(const Hybrid& how, Operands in) {
-  require(in[0].dtype == DType::f32 && is_integer(in[1].dtype) && bit_width(in[1].dtype) <= 16,
+  require(in[0].dtype == DType::f32 && (in[1].dtype == DType::f32 || bit_width(in[1].dtype) <= 16),
           "a hybrid product takes float32 and quantized weights, not {} and {}", in[0], in[1]);
-  const Type x{DType::i16, in[0].shape};
+  const Type x{is_float(in[1].dtype) ? DType::f32 : DType::i16, in[0].shape};
   const Shape shape = how.product->infer(std::array{x, in[1]})[0].shape;
   if (!shape.has_rank()) return {DType::f32};
   const Dim count = std::ssize(how.scales);

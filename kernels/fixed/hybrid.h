@@ -23,7 +23,8 @@ struct Hybrid {
   float high = HUGE_VALF;
 };
 
-/// Operands: f32 activations, integer weights, and an optional f32 bias for each channel.
+/// Operands: f32 activations, weights, and an optional f32 bias for each channel. The weights are
+/// integers, or floats if they have too many scales for `scales`.
 Rounded hybrid_product(const Hybrid& how);
 
 }  // namespace assay

@@ -39,8 +39,9 @@ namespace {
 
 HWY_EXPORT(scale_down_to_bytes);
 
-double real_multiplier(const Rescale& how, float channel) {
-  const double product = how.has_float_product ? how.from * channel : double{how.from} * channel;
+double real_multiplier(const Rescale& how, float channel, Rounding rounding = Rounding::reference) {
+  const bool is_float = how.has_float_product && has_float_multipliers(rounding);
+  const double product = is_float ? how.from * channel : double{how.from} * channel;
   return product / how.to.scale;
 }
 
@@ -85,13 +86,12 @@ Tensor rescale_exactly(const Rescale& how, const Call& call, Rounding rounding) 
   }
   if (rounding == Rounding::reference && how.is_dense) {
     return each([&](int64_t x, size_t c) {
-      const double multiplier = double{how.from} * how.channels[c] / how.to.scale;
-      return nearest_away(static_cast<double>(x) * multiplier);
+      return nearest_away(static_cast<double>(x) * real_multiplier(how, how.channels[c]));
     });
   }
   std::vector<fixed::Multiplier> by;
   for (const float channel : how.channels) {
-    by.push_back(fixed::multiplier_of(real_multiplier(how, channel)));
+    by.push_back(fixed::multiplier_of(real_multiplier(how, channel, rounding)));
   }
   if (how.accumulator == Accumulator::int64) {
     return each([&](int64_t x, size_t c) { return fixed::scale_wide(x, by[c]); });

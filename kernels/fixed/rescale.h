@@ -19,11 +19,11 @@ struct Rescale {
   Bounded to;
   Accumulator accumulator = Accumulator::int32;
   bool is_dense = false;           // the reference kernels multiply by a double
-  bool has_float_product = false;  // the two scales are multiplied in float32
+  bool has_float_product = false;  // see `has_float_multipliers`
 };
 
 /// One operand: the sums.
-Rounded rescale(const Rescale& how, Rounding rounding);
+Rounded rescale(const Rescale& how, Rounding rounding = Rounding::reference);
 
 /// How much further than half a step x·`multiplier` may land from its value of `real` steps.
 /// Rounding twice adds at most half of 2^shift, which is below the multiplier, and at most 1/4.

@@ -41,6 +41,9 @@ struct Ideal {
   Tensor slack;
 };
 
+/// The slack of a float result. A sum of uniform errors passes it in under one element of 10^8.
+constexpr double kSigmasInSlack = 6;
+
 struct Rounded {
   static constexpr std::string_view kName = "rounded";
   std::string_view routine;  // "rescale", "softmax"
@@ -54,6 +57,11 @@ struct Rounded {
   Type infer(Operands in) const { return type(in); }
   Tensor eval(const Call& call) const { return exact(call, rounding); }
 };
+
+/// Before LiteRT 2.4, some kernels combined their scales in float32.
+constexpr bool has_float_multipliers(Rounding rounding) {
+  return rounding == Rounding::twice || rounding == Rounding::once;
+}
 
 /// A few roundings of float32 scales, relative to the value that they scale.
 constexpr double kScaleError = 0x1p-22;

@@ -12,6 +12,8 @@ namespace assay::tflite {
   X(add_indexing_rules) \
   X(add_linear_rules) \
   X(add_movement_rules) \
+  X(add_quantized_linear_rules) \
+  X(add_quantized_rules) \
   X(add_reduction_rules) \
   X(add_stablehlo_rules)
 // clang-format on
