@@ -39,6 +39,12 @@ void add_workload(CLI::App& command, WorkloadOptions& options) {
       ->type_name("");
   add_repeated(command, "--output", options.outputs, "NAME",
                "Compute this tensor in place of the model's outputs (repeatable)", "Options");
+  command
+      .add_option("--rounding", options.rounding,
+                  "Round quantized TFLite as reference (default), single, double or xnnpack; "
+                  "verify then demands it")
+      ->type_name("PROFILE")
+      ->check(CLI::IsMember({"reference", "single", "double", "xnnpack"}).description(""));
   add_repeated(command, "--inputs", options.inputs, "FILE",
                "HDF5, npz, npy, raw or a folder; each file is a case (repeatable)", group);
   command.add_option("--seed", options.seed, "Generate the inputs from this seed (default 0)")

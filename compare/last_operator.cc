@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compare/steps.h"
 #include "interpreter/shadow.h"
 #include "kernels/blocks.h"
 
@@ -52,7 +53,12 @@ Tensors LastOperator::evaluate(const Graph& graph, int index, Tensors& operands)
   if (traits.arithmetic && traits.moved_operands == 0) ++arithmetic_;
   saw_inner_step_ = saw_inner_step_ || (saw_step_ && traits.arithmetic && !traits.elementwise);
   saw_random_ = saw_random_ || traits.random;
-  saw_step_ = saw_step_ ||
+  const bool is_rounded = node.op->as<Rounded>() != nullptr;
+  const DType nominal = graph.values[node.outputs[0]].nominal;
+  if (is_rounded || (traits.arithmetic && is_float(nominal) && nominal != DType::f64)) ++inexact_;
+  saw_rounding_ = saw_rounding_ || (is_rounded && !is_float(nominal));
+  saw_inner_step_ = saw_inner_step_ || (saw_step_ && is_rounded);
+  saw_step_ = saw_step_ || is_rounded ||
               (traits.step && std::any_of(operands.begin(), operands.end(),
                                           [](const Tensor& x) { return is_float(x.dtype()); }));
   if (depth_ == 0) {
@@ -69,7 +75,12 @@ bool LastOperator::made(const Tensor& truth) const {
   return truth.size() > 0 && shares_buffer(result_, truth);
 }
 
+bool LastOperator::rounded(const Tensor& truth) const {
+  return made(truth) && graph_->nodes[index_].op->as<Rounded>() != nullptr;
+}
+
 bool LastOperator::is_complete_for(const Tensor& truth) const {
+  if (rounded(truth)) return inexact_ == 1;
   const auto is_half_tensor = [](const Tensor& x) { return is_half(x.dtype()); };
   return steps_ == 1 && made(truth) &&
          std::none_of(operands_.begin(), operands_.end(), is_half_tensor);
@@ -91,6 +102,10 @@ LastOperator::Verdict LastOperator::judge(const Tensor& truth, const Tensor& got
                                truth.rank() > 0 && truth.dims() == result_.dims() &&
                                types_[0].shape.has_rank() && types_[0].dim(0) == kUnknown;
     return {score(truth, is_open_ended ? with_rows_of(truth, got) : got, envelope, criteria)};
+  }
+  if (rounded(truth) && !criteria.tolerance) {
+    return {score_rounded(*node.op->as<Rounded>(), {operands_, types_}, result_,
+                          got.reshaped(result_.dims()), criteria)};
   }
   if (!is_float(truth.dtype()) || criteria.tolerance)
     return {score(truth, got, envelope, criteria)};

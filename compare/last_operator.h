@@ -28,6 +28,10 @@ class LastOperator final : public Interpreter {
   bool saw_step() const { return saw_step_; }
   /// Whether arithmetic followed a step, so that one flip can move any element.
   bool saw_inner_step() const { return saw_inner_step_; }
+  /// Whether quantized arithmetic gave integers.
+  bool saw_rounding() const { return saw_rounding_; }
+  /// Whether such arithmetic, or a hybrid product, made `truth`.
+  bool rounded(const Tensor& truth) const;
   bool saw_random() const { return saw_random_; }
 
  private:
@@ -40,6 +44,8 @@ class LastOperator final : public Interpreter {
   int depth_ = 0;
   int steps_ = 0;  // that did more than rename a buffer
   int arithmetic_ = 0;
+  int inexact_ = 0;  // operators whose results honest kernels may differ in
+  bool saw_rounding_ = false;
   bool saw_step_ = false;
   bool saw_inner_step_ = false;
   bool saw_random_ = false;

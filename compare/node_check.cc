@@ -172,7 +172,13 @@ void NodeCheck::record_agreement(int node, const Attempt& agreed) {
   for (const Score& one : agreed.verdict.scores) {
     is_checked = is_checked || one.checked > 0;
     has_open = has_open || one.left_out > 0;
-    findings_.worst = std::max(findings_.worst, one.worst);
+    findings_.roundings &= one.roundings;
+    if (one.is_in_steps) {
+      ++findings_.in_steps;
+      findings_.worst_steps = std::max(findings_.worst_steps, one.max_abs_error);
+    } else {
+      findings_.worst = std::max(findings_.worst, one.worst);
+    }
     if (one.resolution > findings_.resolution) {
       findings_.resolution = one.resolution;
       findings_.coarsest = node;

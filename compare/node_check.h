@@ -31,6 +31,9 @@ struct NodeFindings {
   double worst = 0;       // the highest score among the nodes that agree
   double resolution = 0;  // the coarsest among them
   int coarsest = kNone;
+  int in_steps = 0;          // the quantized nodes among them
+  double worst_steps = 0;    // from a real value
+  unsigned roundings = ~0U;  // see `Score`
   // Nodes, in `Model::nodes`.
   std::vector<int> fast;       // agree as fast convolutions
   std::vector<int> fused;      // agree only from taps further upstream

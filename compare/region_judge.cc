@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compare/steps.h"
 #include "interpreter/shadow.h"
 
 namespace assay {
@@ -51,7 +52,8 @@ RegionJudge::RegionJudge(const Graph& graph, Region region, Tensors inputs,
       truth_(run_.run(graph_, region_, inputs_)) {}
 
 void RegionJudge::add_shadow(uint64_t seed, double amplitude, bool careful) {
-  Shadow shadow({criteria_.precision, seed, amplitude, careful, direct_});
+  Shadow shadow(
+      {criteria_.precision, seed, amplitude, careful, direct_, criteria_.is_rounding_demanded});
   Tensors inputs = inputs_;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const bool is_tap = graph_.values[region_.inputs[i]].producer != kNone;
@@ -120,11 +122,21 @@ std::vector<Score> RegionJudge::judge_by_shadows(const Tensors& got, Effort effo
   }
 }
 
+unsigned RegionJudge::matching_roundings(const Tensors& got) const {
+  unsigned matches = 0;
+  for (const Rounding rounding : kRoundings) {
+    if (std::ranges::equal(WithRounding(rounding).run(graph_, region_, inputs_), got, identical)) {
+      matches |= 1U << static_cast<int>(rounding);
+    }
+  }
+  return matches;
+}
+
 RegionJudge::Verdict RegionJudge::judge(const Tensors& got) {
   Verdict verdict;
   bool needs_shadows = false;
   for (size_t i = 0; i < got.size(); ++i) {
-    if (identical(truth_[i], got[i])) {
+    if (!run_.rounded(truth_[i]) && identical(truth_[i], got[i])) {
       // Unless all of it is NaN, which the first element nearly always settles.
       const bool is_number = truth_[i].size() > 0 && !std::isnan(truth_[i].at(0));
       verdict.scores.push_back(is_number ? Score{.checked = truth_[i].size()}
@@ -144,7 +156,9 @@ RegionJudge::Verdict RegionJudge::judge(const Tensors& got) {
   }
   std::vector<Score> by_shadows = judge_by_shadows(doubtful, Effort::full);
   for (size_t i = 0; i < got.size(); ++i) {
-    if (!verdict.scores[i].agrees()) verdict.scores[i] = std::move(by_shadows[i]);
+    if (verdict.scores[i].agrees()) continue;
+    verdict.scores[i] = std::move(by_shadows[i]);
+    if (run_.saw_rounding()) verdict.scores[i].roundings = 0;
   }
   return verdict;
 }

@@ -38,6 +38,9 @@ class RegionJudge {
   /// The last operator's rule first, then shadows.
   Verdict judge(const Tensors& got);
 
+  /// As `Score::roundings`, for the whole region.
+  unsigned matching_roundings(const Tensors& got) const;
+
  private:
   void add_shadow(uint64_t seed, double amplitude, bool careful);
   bool is_settled(const std::vector<Score>& scores) const;

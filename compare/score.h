@@ -21,6 +21,8 @@ struct Criteria {
   Precision precision;
   /// For those whose contract demands one: it takes the place of the noise rules.
   std::optional<Tolerance> tolerance;
+  /// Quantized results must be those of the reference's own rounding, to the bit.
+  bool is_rounding_demanded = false;
 };
 
 struct Envelope {
@@ -47,6 +49,10 @@ struct Score {
   int64_t left_out = 0;
   /// A gain of this size on the whole tensor is sure to show.
   double resolution = 0;
+  /// A quantized result was held to its real value, which `truth` then is. Errors are in steps.
+  bool is_in_steps = false;
+  /// Bit i: the result may be that of `kRoundings[i]`.
+  unsigned roundings = ~0U;
 
   bool agrees() const { return mismatch.empty() && wrong.empty(); }
 };

@@ -25,6 +25,7 @@ Json blame_json(const Model& model, const Blame& blame) {
     const Score& score = blame.fault->score;
     entry["score"] = number_json(score.mismatch.empty() ? score.worst : HUGE_VAL);
     entry["max_abs_error"] = score.max_abs_error;
+    if (score.is_in_steps) entry["max_error_steps"] = score.max_abs_error;
     entry["wrong_elements"] = blame.fault->wrong_elements;
   }
   return entry;
@@ -39,6 +40,7 @@ std::string verdict_json(const Workload& workload, const Findings& findings,
     entry["verdict"] = to_string(output.verdict);
     entry["score"] = number_json(score.mismatch.empty() ? score.worst : HUGE_VAL);
     entry["max_abs_error"] = output.max_abs_error;
+    if (output.is_quantized) entry["max_error_steps"] = output.max_abs_error;
     entry["resolution"] = number_json(score.resolution);
     entry["left_out"] = score.left_out;
     if (!score.mismatch.empty()) entry["mismatch"] = score.mismatch;
@@ -64,6 +66,10 @@ std::string verdict_json(const Workload& workload, const Findings& findings,
               {"resolution", number_json(summary.resolution)},
               {"generated", workload.chosen_shapes()},
               {"notes", summary.notes}};
+  if (summary.is_quantized) {
+    report["rounding"] = summary.rounding.empty() ? Json() : Json(summary.rounding);
+    report["worst_node_steps"] = summary.worst_steps;
+  }
   if (summary.verdict == Verdict::failed) report["error"] = findings.failure;
   return dump(report);
 }

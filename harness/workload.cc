@@ -34,6 +34,7 @@ Workload::Workload(const WorkloadOptions& options)
     for (InputCase& one : read_input_cases(path)) files.push_back(std::move(one));
   }
   cuts = {options.outputs, fed_tensors(files)};
+  cuts.rounding = options.rounding;
   model = load_model(options.model, cuts);
 
   for (const std::string& pair : options.carry) {

@@ -26,6 +26,7 @@ struct WorkloadOptions {
   std::vector<std::string> shapes;  // NAME=1x3x224x224, or AXIS_NAME=128
   int steps = 0;                    // 0: as many as the files hold
   std::vector<std::string> carry;   // OUT=IN
+  std::string rounding;             // see `LoadOptions`
 };
 
 struct Case {

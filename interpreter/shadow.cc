@@ -7,6 +7,7 @@
 #include "ir/random.h"
 #include "kernels/blocks.h"
 #include "kernels/elementwise/convert.h"
+#include "kernels/fixed/rounded.h"
 #include "kernels/vector_math.h"
 
 namespace assay {
@@ -48,6 +49,20 @@ Tensor unsettled(const Tensor& y, const Tensor& marks, uint64_t seed) {
   return result;
 }
 
+/// What another honest kernel might give.
+Tensor rounded_otherwise(const Rounded& op, const Call& call, double amplitude, uint64_t seed) {
+  const Ideal ideal = op.ideal(call);
+  const DType dtype = call.out[0].dtype;
+  if (is_float(dtype)) {
+    return converted(displaced(ideal.real, ideal.slack, amplitude / kSigmasInSlack, seed), dtype);
+  }
+  const auto nearest = [low = lowest(dtype), high = highest(dtype)](double real) {
+    return std::clamp(static_cast<double>(nearest_away(real)), low, high);
+  };
+  return map_elements(dtype, nearest,
+                      displaced(ideal.real, ideal.slack, std::copysign(1, amplitude), seed));
+}
+
 }  // namespace
 
 Tensor Shadow::unrounded(const Tensor& x, uint64_t label) const {
@@ -77,6 +92,10 @@ Tensors Shadow::evaluate(const Graph& graph, int index, Tensors& operands) {
 
   const Call call{operands, out, this};
   const uint64_t seed = derive_seed(path_, index);
+  const auto* rounded = node.op->as<Rounded>();
+  if (rounded != nullptr && (is_float(out[0].dtype) || !options_.keeps_rounding)) {
+    return {rounded_otherwise(*rounded, call, options_.amplitude, seed)};
+  }
   const uint64_t outer_path = std::exchange(path_, seed);
   Tensors results = node.op->eval(call);
   path_ = outer_path;

@@ -21,6 +21,8 @@ struct ShadowOptions {
   bool careful = false;
   /// By node of the outermost graph: convolutions that were seen to use the direct sum.
   const std::vector<bool>* direct = nullptr;
+  /// Quantized results keep their bits. Otherwise each is rounded from anywhere within its slack.
+  bool keeps_rounding = false;
 };
 
 /// Half-precision values are held as float32, since a backend may compute wider than declared. An

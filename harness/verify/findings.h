@@ -27,6 +27,9 @@ struct TrialResult {
   /// The outputs are wrong, and tapping this tensor cures them.
   int cured_by_tap = kNone;
 
+  /// Of quantized arithmetic, if there is any: see `Score::roundings`.
+  std::optional<unsigned> roundings;
+
   bool is_wrong() const { return !nodes.wrong.empty() || !all_agree(scores); }
 };
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "harness/declared.h"
+#include "kernels/fixed/arithmetic.h"
 
 namespace assay {
 namespace {
@@ -23,6 +24,7 @@ Verdict output_verdict(const Model& model, const Findings& findings, const Trial
   const Score& score = trial.scores[i];
   if (!score.agrees()) return Verdict::wrong;
   if (is_trusted(model, findings, i) || is_all_nan(trial, i)) return Verdict::inconclusive;
+  if (!trial.has_taps && trial.roundings == 0U) return Verdict::inconclusive;
   const bool is_sharp = score.resolution < 1 && (score.checked > 0 || score.left_out == 0);
   return is_sharp || trial.nodes.checked > 0 ? Verdict::agrees : Verdict::inconclusive;
 }
@@ -47,6 +49,7 @@ int weight(Verdict verdict) {
 OutputSummary summarize_output(const Model& model, const Findings& findings, size_t i) {
   OutputSummary output{model.tensors[findings.judged[i]].name};
   output.position = i;
+  output.is_quantized = static_cast<bool>(model.tensors[findings.judged[i]].quantization);
   const auto badness = [&](Verdict verdict, const Score& score) {
     return std::tuple(weight(verdict), !score.mismatch.empty(), score.worst);
   };
@@ -122,6 +125,22 @@ std::vector<std::string> notes_on(const Model& model, const Findings& findings) 
   return notes;
 }
 
+void summarize_rounding(const Findings& findings, Summary& summary) {
+  unsigned roundings = ~0U;
+  for (const TrialResult& trial : findings.trials) {
+    summary.is_quantized = summary.is_quantized || trial.roundings;
+    roundings &= trial.roundings.value_or(~0U);
+    summary.nodes_in_steps = std::max(summary.nodes_in_steps, trial.nodes.in_steps);
+    summary.worst_steps = std::max(summary.worst_steps, trial.nodes.worst_steps);
+  }
+  if (!summary.is_quantized || summary.verdict == Verdict::wrong) return;
+  for (const Rounding rounding : kRoundings) {
+    if ((roundings >> static_cast<int>(rounding) & 1) == 0) continue;
+    summary.rounding = rounding_name(rounding);
+    return;
+  }
+}
+
 }  // namespace
 
 Summary summarize(const Model& model, const Findings& findings) {
@@ -160,6 +179,7 @@ Summary summarize(const Model& model, const Findings& findings) {
       summary.outputs.push_back(std::move(output));
     }
   }
+  summarize_rounding(findings, summary);
   summary.notes = notes_on(model, findings);
   return summary;
 }

@@ -11,6 +11,7 @@ struct OutputSummary {
   const TrialResult* trial = nullptr;  // its worst
   size_t position = 0;                 // in that trial's lists
   double max_abs_error = 0;            // over all trials
+  bool is_quantized = false;           // so errors are in steps
 
   const Score& score() const { return trial->scores[position]; }
   const Tensor& truth() const { return trial->truth[position]; }
@@ -33,6 +34,12 @@ struct Summary {
   double worst_node_score = 0;
   /// The smallest gain on any one node (or, without taps, on any output) that is sure to show.
   double resolution = 0;
+  /// Of quantized nodes that agree: how many, and their furthest element from its real value.
+  int nodes_in_steps = 0;
+  double worst_steps = 0;
+  bool is_quantized = false;
+  /// The first profile that gives every quantized result bit for bit. Empty if none does.
+  std::string rounding;
   std::vector<std::string> notes;
 };
 

@@ -68,6 +68,7 @@ class Verification {
     if (options.atol || options.rtol) {
       criteria_.tolerance = {options.atol.value_or(0), options.rtol.value_or(0)};
     }
+    criteria_.is_rounding_demanded = !options.workload.rounding.empty();
     choose_tensors();
   }
 
@@ -183,8 +184,24 @@ class Verification {
           first ? std::move(first) : judge_for(findings_.judged, trial.inputs, trial.trusted);
       trial.truth = trial.judge->truth();
       trial.scores = trial.judge->judge_by_shadows(trial.got, RegionJudge::Effort::first_look);
-      if (!tapping_) conclude(trial);
+      if (!tapping_) judge_outputs_alone(trial);
       if (all_agree(trial.scores) && !is_coarse(trial.scores)) trial.judge.reset();
+    }
+  }
+
+  /// Honest roundings drift apart by many steps, so quantized outputs that are those of no named
+  /// rounding are wrong only far beyond the shadows, and otherwise prove nothing.
+  void judge_outputs_alone(Trial& trial) {
+    const bool may_drift = trial.judge->run().saw_rounding() && !criteria_.is_rounding_demanded &&
+                           !criteria_.tolerance;
+    if (may_drift) trial.roundings = trial.judge->matching_roundings(trial.got);
+    if (trial.roundings.value_or(0) == 0) conclude(trial);
+    for (size_t i = 0; may_drift && i < trial.scores.size(); ++i) {
+      Score& score = trial.scores[i];
+      const bool is_one_step = !is_float(trial.truth[i].dtype()) && score.max_abs_error <= 1;
+      if (*trial.roundings == 0 && !is_one_step) continue;
+      score.wrong.clear();
+      score.worst = score.resolution = 0;
     }
   }
 
@@ -232,6 +249,7 @@ class Verification {
       const Tensors legal = check_nodes(trial, check, taps_);
       trial.has_taps = true;
       trial.nodes = check.finish();
+      if (trial.nodes.in_steps > 0) trial.roundings = trial.nodes.roundings;
       certify(trial, legal);
       if (had_doubt && trial.nodes.wrong.empty()) find_amplification(trial);
       if (!trial.judge || !trial.nodes.wrong.empty() || trial.nodes.steps.empty()) continue;

@@ -55,6 +55,11 @@ std::string pattern_text(const Tensor& tensor, const std::vector<int64_t>& wrong
 std::string worst_element_text(const Score& score, const Tensor& truth, const Tensor& got) {
   const int64_t at = score.worst_at;
   const bool is_exact = score.envelope < 0x1p-120;
+  if (score.is_in_steps && !is_exact) {
+    return fmt::format("{}: got {}, real {:.3f}: {:.3f} steps apart, and rounding explains {:.3f}",
+                       index_text(truth, at), score.got, score.truth,
+                       std::abs(score.got - score.truth), score.envelope * kScoreLimit);
+  }
   return fmt::format("{}: got {}, true {}{}", index_text(truth, at), element_text(got, at),
                      element_text(truth, at),
                      is_exact ? "" : fmt::format(", rounding explains {:.1e}", score.envelope));
@@ -65,7 +70,11 @@ std::string output_line(const OutputSummary& output, size_t name_width) {
   const std::string start =
       fmt::format("  {:<{}}  {}", printable(output.name), name_width, output.truth());
   if (!score.mismatch.empty()) return fmt::format("{}  {}\n", start, score.mismatch);
+  const std::string error = output.is_quantized
+                                ? count_of(std::llround(score.max_abs_error), "step")
+                                : fmt::format("{:.1e}", score.max_abs_error);
   if (output.verdict == Verdict::inconclusive) {
+    if (output.trial->roundings == 0U) return fmt::format("{}  max error {}\n", start, error);
     if (score.resolution >= 1)
       return start + "  rounding alone could move it as far as its value\n";
     return start +
@@ -74,8 +83,8 @@ std::string output_line(const OutputSummary& output, size_t name_width) {
   std::string line =
       fmt::format("{}  score {} (limit {})", start, score_text(score.worst), kScoreLimit);
   if (score.max_abs_error > 0) {
-    line += fmt::format("   max error {:.1e} at {}", score.max_abs_error,
-                        index_text(output.truth(), score.max_error_at));
+    line +=
+        fmt::format("   max error {} at {}", error, index_text(output.truth(), score.max_error_at));
   }
   if (score.left_out > 0) line += fmt::format(", {} left out", count_of(score.left_out, "element"));
   if (!score.wrong.empty() && std::isinf(score.worst)) {
@@ -166,6 +175,7 @@ std::string next_command(const VerifyOptions& options) {
   add("--via", options.backend.via);
   add("--python", options.backend.python);
   add("--precision", options.backend.precision);
+  add("--rounding", work.rounding);
   for (const std::string& value : work.inputs) add("--inputs", value);
   for (const std::string& value : work.shapes) add("--shape", value);
   for (const std::string& value : work.outputs) add("--output", value);
@@ -174,6 +184,23 @@ std::string next_command(const VerifyOptions& options) {
   if (work.samples > 1) add("--samples", std::to_string(work.samples));
   if (work.steps > 0) add("--steps", std::to_string(work.steps));
   return options.outputs_only ? command : command + " -o wrong.h5";
+}
+
+std::string quantized_text(const VerifyOptions& options, const Summary& summary) {
+  std::string text = "  only the outputs were checked";
+  if (summary.nodes_checked > 0)
+    text = fmt::format("  {} checked", count_of(summary.nodes_checked, "node"));
+  if (!options.workload.rounding.empty()) {
+    return fmt::format("{}; the rounding is \"{}\", bit for bit\n", text,
+                       options.workload.rounding);
+  }
+  if (summary.nodes_in_steps > 0) {
+    text += fmt::format("; quantized results are within {:.3f} steps of their real values",
+                        summary.worst_steps);
+  }
+  if (summary.rounding.empty()) return text + "\n  no rounding profile matches bit for bit\n";
+  return fmt::format("{}\n  the rounding profile \"{}\" matches bit for bit\n", text,
+                     summary.rounding);
 }
 
 std::string cases_text(const VerifyOptions& options, const Workload& workload) {
@@ -212,6 +239,13 @@ std::string verdict_text(const VerifyOptions& options, const Workload& workload,
     text += blame_text(model, findings, summary);
   } else if (summary.verdict == Verdict::wrong) {
     text += options.outputs_only ? "  no node was checked\n" : "  no single node is to blame\n";
+  } else if (summary.verdict == Verdict::inconclusive && summary.is_quantized &&
+             options.outputs_only) {
+    text +=
+        "  no rounding profile matches, and honest roundings drift this far apart: leave out "
+        "--outputs-only\n";
+  } else if (summary.verdict == Verdict::agrees && summary.is_quantized) {
+    text += quantized_text(options, summary);
   } else if (summary.verdict == Verdict::inconclusive) {
     text += "  nothing was really checked: try other inputs\n";
   } else {
