@@ -18,14 +18,11 @@ struct ProductRoles {
   int channel_axis = 0;
 };
 
-std::vector<float> weight_scales(const LiteNode& node, int channel_axis) {
+/// Like LiteRT, this takes several scales for those of the output channels, whatever their axis.
+std::vector<float> weight_scales(const LiteNode& node) {
   const QuantizationParameters& parameters = node.input_info(kWeights).quantization;
   require(static_cast<bool>(parameters), "its weights have no scale");
-  if (parameters.block > 0 ||
-      (parameters.scales.size() > 1 &&
-       parameters.axis != normalize_axis(channel_axis, node.input(kWeights).rank()))) {
-    unsupported("its weights must have one scale, or one for each output channel");
-  }
+  if (parameters.block > 0) unsupported("its weights cannot be quantized by blocks");
   return {parameters.scales.begin(), parameters.scales.end()};
 }
 
@@ -58,8 +55,8 @@ Exprs operands_with(const LiteNode& node, ProductRoles roles, Expr x, Expr weigh
 
 Rescale rescaling(const LiteNode& node, ProductRoles roles, Expr bias) {
   const bool is_wide = bias && bias.dtype() == DType::i64;
-  return {input_affine(node, roles.data).scale, weight_scales(node, roles.channel_axis),
-          result_range(node), is_wide ? Accumulator::int64 : Accumulator::int32};
+  return {input_affine(node, roles.data).scale, weight_scales(node), result_range(node),
+          is_wide ? Accumulator::int64 : Accumulator::int32};
 }
 
 /// Sums of 16-bit data take 64 bits unless the bias has 32, and a product takes its bias's width.
@@ -75,8 +72,11 @@ Expr integer_product(LiteNode& node, ProductRoles roles, bool is_dense) {
   Rescale how = rescaling(node, roles, bias);
   how.is_dense = is_dense && node.input(kWeights).dtype() != DType::i16;
   how.has_float_product = how.channels.size() == 1 && (is_dense || how.to.dtype == DType::u8);
-  const Exprs operands = operands_with(node, roles, centred_input(node, roles.data),
-                                       centred_input(node, kWeights), bias);
+  // LiteRT ignores the zero points of signed weights, except a dense layer's only one.
+  const bool is_symmetric =
+      is_signed(node.input(kWeights).dtype()) && (!is_dense || how.channels.size() > 1);
+  const Expr weights = is_symmetric ? node.input(kWeights) : centred_input(node, kWeights);
+  const Exprs operands = operands_with(node, roles, centred_input(node, roles.data), weights, bias);
   return emit_rounded(node, rescale(how), {node.unfused(operands).at(0)});
 }
 
@@ -103,7 +103,7 @@ Expr hybrid_convolution(LiteNode& node, ProductRoles roles) {
   const Graph& graph = node.builder().graph();
   const Node product = graph.nodes[graph.values[sums.id()].producer];
 
-  Hybrid how{product.op, weight_scales(node, roles.channel_axis), false, true};
+  Hybrid how{product.op, weight_scales(node), false, true};
   if (node.info().op == "CONV_2D") {
     const bool has_one_scale = std::ranges::min(how.scales) == std::ranges::max(how.scales);
     how.asymmetric = !has_one_scale || product.op->as<Conv>()->groups > 1;
@@ -123,7 +123,7 @@ Expr hybrid_fully_connected(LiteNode& node) {
       parameters.block > 0) {
     weights = dequantized(weights, parameters);
   } else {
-    how.scales = weight_scales(node, 0);
+    how.scales = weight_scales(node);
     how.asymmetric = node.option(kAsymmetricQuantizeInputs);
   }
   const Expr x = node.input(0);
@@ -138,8 +138,7 @@ Expr quantized_batch_matmul(LiteNode& node) {
   const ProductRoles roles{.channel_axis = node.option(kAdjY) ? -2 : -1};
   const Expr x = node.input(0);
   if (is_float(x.dtype())) {
-    const Hybrid how{make_op(MatMul{.transpose_b = node.option(kAdjY)}),
-                     weight_scales(node, roles.channel_axis), true,
+    const Hybrid how{make_op(MatMul{.transpose_b = node.option(kAdjY)}), weight_scales(node), true,
                      node.option(kAsymmetricQuantizeInputs)};
     return emit_hybrid(node, how, node.option(kAdjX) ? move_axis(x, -1, -2) : x,
                        hybrid_weights(node), {});
