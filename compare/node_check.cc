@@ -14,6 +14,19 @@ constexpr int kUpstreamDepths[] = {2, 8};
 constexpr int kDeepest = 8;
 constexpr size_t kFaultsWithTensors = 8;
 
+/// The next state, and the taps from which it follows if the backend does not give it.
+std::unordered_set<ValueId> taps_behind_state(const Model& model, const std::vector<int>& taps) {
+  std::unordered_set<ValueId> tapped;
+  for (const int tap : taps) tapped.insert(model.tensors[tap].value);
+  ValueIds next;
+  for (const StateSlot& slot : model.state) next.push_back(slot.after);
+  const Region region =
+      slice(model.graph, next, {}, [&](ValueId id) { return tapped.contains(id); });
+  std::unordered_set<ValueId> behind(next.begin(), next.end());
+  behind.insert(region.inputs.begin(), region.inputs.end());
+  return behind;
+}
+
 }  // namespace
 
 size_t fingerprint(const Tensor& tensor) {
@@ -65,12 +78,19 @@ NodeCheck::NodeCheck(const Model& model, std::vector<int> taps, const Criteria& 
     }
   }
   expiring_.resize(taps_.size());
-  for (const int tap : taps_)
+  const std::unordered_set<ValueId> kept = taps_behind_state(model, taps_);
+  for (const int tap : taps_) {
+    if (kept.contains(model.tensors[tap].value)) continue;
     expiring_[std::max(reach[tap].back(), position_of[tap])].push_back(tap);
+  }
 }
 
-void NodeCheck::begin(const Tensors& inputs) {
+void NodeCheck::begin(int step, const Tensors& inputs) {
+  const auto held = [&](ValueId id) { return held_.contains(id) ? held_.at(id) : Tensor(); };
+  state_ = step == 0 ? CarriedState(model_) : state_.next(held);
   held_.clear();
+  const Tensors state = state_.values();
+  for (size_t i = 0; i < state.size(); ++i) held_[model_.state[i].before] = state[i];
   for (auto* marks : {&barriers_, &replaced_, &confirmed_, &contradicted_}) marks->clear();
   findings_ = {};
   for (size_t i = 0; i < inputs.size(); ++i) held_[model_.graph.inputs[i]] = inputs[i];
@@ -101,7 +121,8 @@ std::optional<NodeCheck::Attempt> NodeCheck::attempt(
   Tensors inputs;
   for (const ValueId id : region.inputs) inputs.push_back(held_.at(id));
   try {
-    RegionJudge judge(model_.graph, std::move(region), std::move(inputs), criteria_, &direct_);
+    RegionJudge judge(model_.graph, std::move(region), std::move(inputs), criteria_, &direct_,
+                      state_);
     if (judge.run().saw_random()) return std::nullopt;
     return Attempt{judge.judge(got), judge.truth(), judge.region().inputs, judge.run().saw_step()};
   } catch (const InternalError&) {
@@ -248,7 +269,6 @@ NodeFindings NodeCheck::finish() {
     if (is_disowned) findings_.disowned.push_back(fault.node);
     return is_disowned;
   });
-  held_.clear();
   return std::move(findings_);
 }
 

@@ -54,7 +54,8 @@ class NodeCheck {
   NodeCheck(const Model& model, std::vector<int> taps, const Criteria& criteria,
             std::vector<bool>& direct);
 
-  void begin(const Tensors& inputs);
+  /// A step after the first goes on from the state that the last one's taps lead to.
+  void begin(int step, const Tensors& inputs);
   /// Each tap in turn. An absent tensor is a tap that the backend did not give.
   void receive(size_t position, Tensor tensor);
   NodeFindings finish();
@@ -75,6 +76,7 @@ class NodeCheck {
   std::vector<bool>& direct_;
   std::vector<std::vector<int>> expiring_;  // by position: the taps that nothing later needs
 
+  CarriedState state_;
   std::unordered_map<ValueId, Tensor> held_;
   std::vector<int> pending_;
   Tensors pending_values_;

@@ -43,18 +43,22 @@ bool is_coarse(const std::vector<Score>& scores) {
 }
 
 RegionJudge::RegionJudge(const Graph& graph, Region region, Tensors inputs,
-                         const Criteria& criteria, const std::vector<bool>* direct)
+                         const Criteria& criteria, const std::vector<bool>* direct,
+                         CarriedState state)
     : graph_(graph),
       region_(std::move(region)),
       inputs_(std::move(inputs)),
       criteria_(criteria),
       direct_(direct),
+      state_(std::move(state)),
       truth_(run_.run(graph_, region_, inputs_)) {}
 
 void RegionJudge::add_shadow(uint64_t seed, double amplitude, bool careful) {
-  Shadow shadow(
-      {criteria_.precision, seed, amplitude, careful, direct_, criteria_.is_rounding_demanded});
+  const ShadowOptions options{criteria_.precision,           seed, amplitude, careful, direct_,
+                              criteria_.is_rounding_demanded};
+  Shadow shadow(options);
   Tensors inputs = inputs_;
+  state_.disturb(options, region_, inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const bool is_tap = graph_.values[region_.inputs[i]].producer != kNone;
     if (is_tap) inputs[i] = shadow.unrounded(inputs[i], i);
@@ -146,7 +150,8 @@ RegionJudge::Verdict RegionJudge::judge(const Tensors& got) {
     LastOperator::Verdict own = run_.judge(truth_[i], got[i], criteria_);
     verdict.is_fast = verdict.is_fast || own.is_fast;
     verdict.direct = std::max(verdict.direct, own.direct);
-    needs_shadows = needs_shadows || (!own.score.wrong.empty() && !run_.is_complete_for(truth_[i]));
+    const bool is_complete = run_.is_complete_for(truth_[i]) && !state_.reaches(region_);
+    needs_shadows = needs_shadows || (!own.score.wrong.empty() && !is_complete);
     verdict.scores.push_back(std::move(own.score));
   }
   if (!needs_shadows) return verdict;

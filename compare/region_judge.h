@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "compare/carried_state.h"
 #include "compare/last_operator.h"
 #include "compare/spread.h"
 
@@ -15,7 +16,7 @@ class RegionJudge {
  public:
   /// Computes the true values. `graph` and `direct` (see `ShadowOptions`) must outlive the judge.
   RegionJudge(const Graph& graph, Region region, Tensors inputs, const Criteria& criteria,
-              const std::vector<bool>* direct = nullptr);
+              const std::vector<bool>* direct = nullptr, CarriedState state = {});
 
   const Region& region() const { return region_; }
   const Tensors& truth() const { return truth_; }
@@ -50,6 +51,7 @@ class RegionJudge {
   Tensors inputs_;
   Criteria criteria_;
   const std::vector<bool>* direct_;
+  CarriedState state_;
   LastOperator run_;
   Tensors truth_;
   std::vector<Spread> spreads_;

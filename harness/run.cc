@@ -30,11 +30,22 @@ class StreamingRun final : public Interpreter {
       tensor_of_[id] = tensor;
       if (model.graph.values[id].producer == kNone) ready_.push_back(id);
     }
+    for (const StateSlot& slot : model.state) {
+      slot_of_.emplace(slot.after, slot_of_.size());
+      values.push_back(slot.after);
+    }
     region_ = slice(model.graph, values, model.graph.inputs);
     release_outputs(region_);
   }
 
-  void run_into(const Tensors& inputs, const Sink& sink) {
+  /// Forgets the model's state if `step` is 0.
+  void run_into(int step, Tensors inputs, const Sink& sink) {
+    if (step == 0) state_ = initial_state(model_);
+    inputs.insert(inputs.end(), state_.begin(), state_.end());
+    for (const auto& [id, slot] : slot_of_) {
+      const Type& next = model_.graph.values[id].type;
+      if (next.is_constant()) state_[slot] = next.value;  // no node may be there to compute it
+    }
     for (const ValueId id : ready_) {
       const size_t input = std::ranges::find(region_.inputs, id) - region_.inputs.begin();
       sink(tensor_of_[id],
@@ -48,8 +59,9 @@ class StreamingRun final : public Interpreter {
   Tensors evaluate(const Graph& graph, int node, Tensors& operands) override {
     Tensors results = Interpreter::evaluate(graph, node, operands);
     for (size_t i = 0; &graph == &model_.graph && i < results.size(); ++i) {
-      const int tensor = tensor_of_[graph.nodes[node].outputs[i]];
-      if (tensor != kNone) (*sink_)(tensor, results[i]);
+      const ValueId id = graph.nodes[node].outputs[i];
+      if (tensor_of_[id] != kNone) (*sink_)(tensor_of_[id], results[i]);
+      if (slot_of_.contains(id)) state_[slot_of_.at(id)] = results[i];
     }
     return results;
   }
@@ -58,6 +70,8 @@ class StreamingRun final : public Interpreter {
   std::vector<int> tensor_of_;
   ValueIds ready_;
   Region region_;
+  Tensors state_;
+  std::unordered_map<ValueId, size_t> slot_of_;  // of each next state
   const Sink* sink_ = nullptr;
 };
 
@@ -138,7 +152,7 @@ class RunJob {
       subject_->run(step, inputs, wanted_,
                     [&](size_t i, const Tensor& value) { sink(wanted_[i], value); });
     } else {
-      reference_->run_into(inputs, sink);
+      reference_->run_into(step, inputs, sink);
     }
     run_seconds_ += seconds_since(start);
     // ONNX test data knows outputs by position, and they are not computed in that order.

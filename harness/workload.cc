@@ -108,6 +108,7 @@ std::vector<bool> needed_nodes(const Model& model) {
   };
   std::for_each(model.outputs.begin(), model.outputs.end(), need);
   for (size_t node = needed.size(); node-- > 0;) {
+    if (model.nodes[node].uses_state) needed[node] = true;
     if (!needed[node]) continue;
     std::for_each(model.nodes[node].inputs.begin(), model.nodes[node].inputs.end(), need);
   }

@@ -64,7 +64,7 @@ class Workload {
 /// Throws Unsupported, naming every node that the outputs need and that assay cannot compute.
 void require_supported(const Model& model);
 
-/// The nodes that the outputs depend on.
+/// The nodes that the outputs depend on, in this step or a later one.
 std::vector<bool> needed_nodes(const Model& model);
 
 }  // namespace assay

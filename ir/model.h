@@ -46,6 +46,17 @@ struct SourceNode {
   std::string unsupported;
   /// Its results are random draws, which no two runtimes share.
   bool is_random = false;
+  /// It reads or writes `Model::state`, which its inputs and outputs need not show.
+  bool uses_state = false;
+};
+
+/// A value that the model keeps from one run to the next. Runs stay pure: it is a hidden input and
+/// a hidden output of the graph, which follow the model's own.
+struct StateSlot {
+  std::string name;
+  Tensor initial;
+  ValueId before = kNone;
+  ValueId after = kNone;
 };
 
 struct Model {
@@ -55,6 +66,7 @@ struct Model {
   std::vector<SourceNode> nodes;  // each after those that feed it
   std::vector<int> inputs;        // in `tensors`, and in the order of `graph.inputs`
   std::vector<int> outputs;       // likewise; each only once
+  std::vector<StateSlot> state;
   std::unordered_map<std::string, int> tensor_named;
   Graph graph;
 
@@ -65,6 +77,12 @@ struct Model {
     return found == tensor_named.end() ? kNone : found->second;
   }
 };
+
+inline Tensors initial_state(const Model& model) {
+  Tensors values;
+  for (const StateSlot& slot : model.state) values.push_back(slot.initial);
+  return values;
+}
 
 /// "#86 layer.3/ffn/up (MatMul)".
 inline std::string to_string(const SourceNode& node) {

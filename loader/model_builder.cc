@@ -27,7 +27,7 @@ void ModelBuilder::add_node(SourceNode node, std::vector<SourceTensor> results) 
                                        [](const Node& part) { return part.op->traits().random; });
   nodes_claimed_ = lowered.size();
   const bool is_constant =
-      !node.is_random && (structure_only_ || node.unsupported.empty()) &&
+      !node.is_random && !node.uses_state && (structure_only_ || node.unsupported.empty()) &&
       std::ranges::all_of(node.inputs, [&](int x) { return model_.tensors[x].is_constant; });
   for (SourceTensor& result : results) {
     result.producer = static_cast<int>(model_.nodes.size());
@@ -47,6 +47,7 @@ void ModelBuilder::finish(const std::vector<int>& outputs) {
     model_.outputs.push_back(tensor);
     values.emplace_back(builder_, model_.tensors[tensor].value);
   }
+  for (const StateSlot& slot : model_.state) values.emplace_back(builder_, slot.after);
   model_.graph = builder_.finish(values);
 }
 

@@ -95,6 +95,7 @@ class Verification {
  private:
   struct Trial : TrialResult {
     Tensors trusted;
+    CarriedState state;
     std::unique_ptr<RegionJudge> judge;  // kept while there is doubt
   };
 
@@ -132,14 +133,28 @@ class Verification {
     return values;
   }
 
+  /// Runs a region from all that is given to the reference: inputs, trusted values and state.
   std::unique_ptr<RegionJudge> judge_for(const std::vector<int>& tensors, Tensors inputs,
-                                         const Tensors& trusted) const {
+                                         const Tensors& trusted, const CarriedState& state) const {
     inputs.insert(inputs.end(), trusted.begin(), trusted.end());
-    const Region region =
-        slice(model_.graph, values_of(tensors), values_of(joined(model_.inputs, trusted_)));
+    std::ranges::copy(state.values(), std::back_inserter(inputs));
+    ValueIds given = values_of(joined(model_.inputs, trusted_));
+    for (const StateSlot& slot : model_.state) given.push_back(slot.before);
+    const Region region = slice(model_.graph, values_of(tensors), given);
     return at_place(model_.path, [&] {
-      return std::make_unique<RegionJudge>(model_.graph, region, inputs, criteria_, &direct_);
+      return std::make_unique<RegionJudge>(model_.graph, region, inputs, criteria_, &direct_,
+                                           state);
     });
+  }
+
+  CarriedState state_after(const Trial& trial) const {
+    const ValueIds given = values_of(joined(model_.inputs, trusted_));
+    const auto known = [&](ValueId id) {
+      const size_t i = std::ranges::find(given, id) - given.begin();
+      if (i == given.size()) return Tensor();
+      return i < trial.inputs.size() ? trial.inputs[i] : trial.trusted[i - trial.inputs.size()];
+    };
+    return at_place(model_.path, [&] { return trial.state.next(known); });
   }
 
   void run_as_shipped() {
@@ -170,7 +185,7 @@ class Verification {
     Background shipping(subject_, [&] { run_as_shipped(); });
     std::unique_ptr<RegionJudge> first;
     if (trusted_.empty()) {
-      first = judge_for(findings_.judged, workload_.case_at(0).steps[0], {});
+      first = judge_for(findings_.judged, workload_.case_at(0).steps[0], {}, CarriedState(model_));
       first->sharpen();
     }
     shipping.wait();
@@ -178,10 +193,12 @@ class Verification {
     if (std::exchange(criteria_.precision.float32_as, real) != real) first.reset();
     if (tapping_) loading_.emplace(subject_, [&] { subject_.load(taps_); });
 
-    for (Trial& trial : trials_) {
+    for (size_t i = 0; i < trials_.size(); ++i) {
+      Trial& trial = trials_[i];
       tell("running the reference", trial);
-      trial.judge =
-          first ? std::move(first) : judge_for(findings_.judged, trial.inputs, trial.trusted);
+      trial.state = trial.step == 0 ? CarriedState(model_) : state_after(trials_[i - 1]);
+      trial.judge = first ? std::move(first)
+                          : judge_for(findings_.judged, trial.inputs, trial.trusted, trial.state);
       trial.truth = trial.judge->truth();
       trial.scores = trial.judge->judge_by_shadows(trial.got, RegionJudge::Effort::first_look);
       if (!tapping_) judge_outputs_alone(trial);
@@ -211,7 +228,7 @@ class Verification {
     Tensors results = trial.got;
     std::unordered_map<int, size_t> position_of;
     for (size_t i = 0; i < judged.size(); ++i) position_of[judged[i]] = i;
-    check.begin(trial.inputs);
+    at_place(model_.path, [&] { check.begin(trial.step, trial.inputs); });
     subject_.run(trial.step, trial.inputs, taps, [&](size_t i, Tensor tensor) {
       if (i % 8 == 0) tell(fmt::format("tensor {} of {}", i + 1, taps.size()), trial);
       if (position_of.contains(taps[i])) results[position_of[taps[i]]] = tensor;
@@ -292,7 +309,7 @@ class Verification {
     }
     std::vector<int> tensors;
     for (const auto& step : trial.nodes.steps) tensors.push_back(step.first);
-    const Tensors truth = judge_for(tensors, trial.inputs, {})->truth();
+    const Tensors truth = judge_for(tensors, trial.inputs, {}, trial.state)->truth();
     for (size_t i = 0; i < tensors.size(); ++i) {
       if (fingerprint(truth[i]) == trial.nodes.steps[i].second) continue;
       trial.amplified_at = model_.tensors[tensors[i]].producer;
@@ -328,7 +345,10 @@ class Verification {
     const auto is_cured_by = [&](size_t count) {
       tell("searching for the fused nodes", *trial);
       subject_.load(joined(shipped_, {taps_.begin(), taps_.begin() + static_cast<int>(count)}));
-      const Tensors got = subject_.run(0, trial->inputs, findings_.judged);
+      Tensors got;
+      for (auto one = model_.state.empty() ? trial : trial - trial->step; one <= trial; ++one) {
+        got = subject_.run(one->step, one->inputs, findings_.judged);
+      }
       return all_agree(trial->judge->scores(trial->truth, got));
     };
     size_t too_few = 0;

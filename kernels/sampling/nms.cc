@@ -104,6 +104,9 @@ Selection select_boxes(const Nms& op, const Call& call, std::span<const Box> box
     }
     if (is_doubtful) selection.certain = std::min(selection.certain, kept.size());
     if (is_suppressed) continue;
+    if (op.ties_are_open && !queue.empty() && queue.top().score == score) {
+      selection.certain = std::min(selection.certain, kept.size());
+    }
     if (next.score == score) {
       kept.push_back(next);
     } else if (next.score > least) {

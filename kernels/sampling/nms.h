@@ -22,6 +22,7 @@ struct Nms {
   static constexpr std::string_view kName = "nms";
   BoxForm form = BoxForm::any_corners;
   bool suppresses_at_limit = false;  // and not only above it
+  bool ties_are_open = false;        // equal scores may come in any order
 
   std::string attributes() const;
   static Traits traits() { return {.step = true}; }

@@ -22,6 +22,7 @@ namespace sparsity_parameters_field { enum : uint8_t { kTraversalOrder = 0, kBlo
 namespace dimension_metadata_field { enum : uint8_t { kFormat = 0, kDenseSize = 1, kArraySegments = 3, kArrayIndices = 5 }; }
 namespace signature_def_field { enum : uint8_t { kInputs = 0, kOutputs = 1, kSignatureKey = 2, kSubgraphIndex = 4 }; }
 namespace tensor_map_field { enum : uint8_t { kName = 0, kTensorIndex = 1 }; }
+namespace stable_hlo_composite_field { enum : uint8_t { kDecompositionSubgraphIndex = 1 }; }
 // clang-format on
 
 }  // namespace assay::tflite

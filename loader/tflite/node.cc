@@ -41,6 +41,7 @@ Expr LiteNode::input(int i) const {
 Exprs LiteNode::inputs(int first) const {
   Exprs result;
   for (int i = first; i < input_count(); ++i) result.push_back(input(i));
+  for (int i = 0; i < state_count(); ++i) result.push_back(state(i));
   return result;
 }
 
@@ -107,17 +108,20 @@ const SubgraphInfo& LiteNode::subgraph(int index) const {
 
 Exprs LiteNode::lower_subgraph(int index, Builder& builder, const Exprs& inputs) const {
   constexpr size_t kMostNested = 16;
-  Site inner{site_->file, &subgraph(index), site_->callers};
+  Site inner{site_->file, &subgraph(index), site_->callers, site_->state};
   if (std::ranges::count(inner.callers, index) > 0) unsupported("subgraph {} calls itself", index);
   if (inner.callers.size() == kMostNested) {
     unsupported("subgraphs are nested past the limit of {}", kMostNested);
   }
   inner.callers.push_back(index);
   const SubgraphInfo& body = *inner.graph;
-  require(body.inputs.size() == inputs.size(), "subgraph {} takes {} inputs, not {}", index,
-          body.inputs.size(), inputs.size());
+  const std::vector<StatePlan::Use>& uses = site_->state->uses_of(*info_);
+  const size_t arguments = inputs.size() - uses.size();
+  require(body.inputs.size() == arguments, "subgraph {} takes {} inputs, not {}", index,
+          body.inputs.size(), arguments);
   Scope scope(builder, std::move(inner));
-  for (size_t i = 0; i < inputs.size(); ++i) scope.define(body.inputs[i], inputs[i]);
+  for (size_t i = 0; i < arguments; ++i) scope.define(body.inputs[i], inputs[i]);
+  for (size_t i = 0; i < uses.size(); ++i) scope.state(uses[i].slot) = inputs[arguments + i];
 
   const std::vector<std::string>& places = builder.graph().places;
   const size_t outer_places = places.size();
@@ -129,6 +133,7 @@ Exprs LiteNode::lower_subgraph(int index, Builder& builder, const Exprs& inputs)
   if (outer_places > 0) builder.enter(places[outer_places - 1]);
   Exprs outputs;
   for (const int output : body.outputs) outputs.push_back(scope.find(output));
+  for (const StatePlan::Use& use : uses) outputs.push_back(scope.state(use.slot));
   return outputs;
 }
 

@@ -3,6 +3,7 @@
 
 #include "loader/tflite/file.h"
 #include "loader/tflite/options.h"
+#include "loader/tflite/state.h"
 #include "lower/driver.h"
 #include "lower/expr.h"
 
@@ -12,11 +13,30 @@ enum class Activation : uint8_t { none, relu, relu_n1_to_1, relu6, tanh, sign_bi
 
 Expr activate(Activation activation, Expr x);
 
+/// As in LiteRT, every option is zero if the node has no table of the right kind.
+template <class T>
+T read_option(const OperatorInfo& node, const Option<T>& which) {
+  if (which.table != node.options_tag || !node.options) return {};
+  const Table& table = node.options;
+  if constexpr (std::is_same_v<T, Dims>) {
+    return table.numbers<int32_t>(which.field);
+  } else if constexpr (std::is_same_v<T, std::vector<double>>) {
+    return table.numbers<float, double>(which.field);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return std::string(table.bytes(which.field));
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return table.scalar<uint8_t>(which.field, which.otherwise) != 0;
+  } else {
+    return table.scalar<T>(which.field, static_cast<T>(which.otherwise));
+  }
+}
+
 /// Where a node is: its file, its subgraph, and the subgraphs that called that.
 struct Site {
   FilePtr file;
   const SubgraphInfo* graph = nullptr;
   std::vector<int> callers;
+  std::shared_ptr<const StatePlan> state;
 };
 
 class LiteNode {
@@ -31,11 +51,16 @@ class LiteNode {
   const std::string& rounding() const { return site_->file->rounding; }
 
   int input_count() const { return static_cast<int>(info_->inputs.size()); }
-  bool has_input(int i) const { return i < std::ssize(operands_) && operands_[i]; }
+  bool has_input(int i) const {
+    return i >= 0 && i < std::ssize(operands_) && i < input_count() && operands_[i];
+  }
   Expr input(int i) const;
   /// An empty expression if it is left out.
   Expr optional_input(int i) const { return has_input(i) ? operands_[i] : Expr(); }
+  /// The state that the node uses follows its own inputs.
   Exprs inputs(int first = 0) const;
+  Expr state(int i) const { return operands_.at(input_count() + i); }
+  int state_count() const { return static_cast<int>(site_->state->uses_of(*info_).size()); }
   /// The elements of an input that the rule cannot do without: it waits if they are not known.
   Dims constant_integers(int i) const;
   int64_t constant_integer(int i) const;
@@ -50,22 +75,9 @@ class LiteNode {
   /// always the declared one.
   void promise(int output, Shape shape);
 
-  /// As in LiteRT, every option is zero if the node has no table of the right kind.
   template <class T>
   T option(const Option<T>& which) const {
-    if (which.table != info_->options_tag || !info_->options) return {};
-    const Table& table = info_->options;
-    if constexpr (std::is_same_v<T, Dims>) {
-      return table.numbers<int32_t>(which.field);
-    } else if constexpr (std::is_same_v<T, std::vector<double>>) {
-      return table.numbers<float, double>(which.field);
-    } else if constexpr (std::is_same_v<T, std::string>) {
-      return std::string(table.bytes(which.field));
-    } else if constexpr (std::is_same_v<T, bool>) {
-      return table.scalar<uint8_t>(which.field, which.otherwise) != 0;
-    } else {
-      return table.scalar<T>(which.field, static_cast<T>(which.otherwise));
-    }
+    return read_option(*info_, which);
   }
   /// See `read_flexbuffer_map`.
   std::map<std::string, std::vector<double>> custom_options() const {
@@ -83,7 +95,7 @@ class LiteNode {
 
   const SubgraphInfo& subgraph(int index) const;
   /// Lowers a subgraph into `builder`, and gives its outputs. Throws Unsupported if one of its
-  /// nodes is.
+  /// nodes is. The state that this node uses follows both the inputs and the outputs.
   Exprs lower_subgraph(int index, Builder& builder, const Exprs& inputs) const;
 
  private:

@@ -8,13 +8,17 @@ namespace assay::tflite {
 // clang-format off
 #define ASSAY_LITE_FAMILIES(X) \
   X(add_control_rules) \
+  X(add_detection_rules) \
   X(add_elementwise_rules) \
   X(add_indexing_rules) \
   X(add_linear_rules) \
   X(add_movement_rules) \
   X(add_quantized_linear_rules) \
   X(add_quantized_rules) \
+  X(add_recurrent_rules) \
   X(add_reduction_rules) \
+  X(add_resource_rules) \
+  X(add_special_rules) \
   X(add_stablehlo_rules)
 // clang-format on
 

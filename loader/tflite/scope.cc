@@ -12,6 +12,9 @@ Rule rule_for(const std::shared_ptr<const Site>& site, const OperatorInfo& info)
     for (int i = 0; i < node.output_count(); ++i) {
       if (node.output_dtype(i) != DType::unknown) promises[i].dtype = node.output_dtype(i);
     }
+    for (int i = 0; i < node.state_count(); ++i) {
+      promises[node.output_count() + i] = {node.state(i).dtype()};
+    }
     Exprs results = find_rule(node)(node);
     for (int i = 0; i < node.output_count() && i < std::ssize(results); ++i) {
       const DType declared = node.output_dtype(i);
@@ -28,11 +31,13 @@ Rule rule_for(const std::shared_ptr<const Site>& site, const OperatorInfo& info)
 Scope::Scope(Builder& builder, Site site)
     : builder_(builder),
       site_(std::make_shared<const Site>(std::move(site))),
-      values_(site_->graph->tensors.size()) {}
+      values_(site_->graph->tensors.size()),
+      state_(site_->state->slots.size()) {}
 
 Expr Scope::find(int tensor) {
-  if (values_[tensor]) return values_[tensor];
   const TensorInfo& info = site_->graph->tensors[tensor];
+  if (const int slot = site_->state->slot_of(info); slot != kNone) return state_[slot];
+  if (values_[tensor]) return values_[tensor];
   require(has_initial_value(info), "nothing defines the tensor \"{}\"", info.name);
   // No rule is given a tensor that assay cannot read.
   return values_[tensor] = builder_.constant(
@@ -60,10 +65,28 @@ std::string Scope::lower(const OperatorInfo& node, bool leave_opaque) {
     }
     Types results;
     for (const int tensor : node.outputs) results.push_back(note(tensor).type);
+    const StatePlan& plan = *site_->state;
+    if (why.empty() && plan.unsupported.contains(&node)) why = plan.unsupported.at(&node);
+    const std::vector<StatePlan::Use>& uses = plan.uses_of(node);
+    for (const StatePlan::Use& use : uses) {
+      operands.push_back(use.slot == kNone ? operands[use.input] : state_[use.slot]);
+      require(!!operands.back(), "a subgraph calls itself");
+      results.push_back(operands.back().type().without_value());
+    }
     const Lowered lowered = why.empty()
                                 ? apply_rule(builder_, rule_for(site_, node), operands, results)
                                 : make_opaque(builder_, why, operands, results);
-    for (size_t i = 0; i < results.size(); ++i) define(node.outputs[i], lowered.results[i]);
+    auto result = lowered.results.begin();
+    for (const int tensor : node.outputs) define(tensor, *result++);
+    for (const StatePlan::Use& use : uses) {
+      const Expr next = *result++;
+      // What a recurrent operator keeps to itself matters only if assay computes that operator.
+      if (use.slot == kNone || (use.input != kNone && !lowered.unsupported.empty())) continue;
+      const Type& kept = plan.slots[use.slot].type;
+      require(may_equal(next.type().without_value(), kept), "{} holds {}, but is given {}",
+              plan.slots[use.slot].name, kept, next.type());
+      state_[use.slot] = next;
+    }
     return lowered.unsupported;
   });
 }

@@ -12,6 +12,8 @@ class Scope {
   void define(int tensor, Expr value) { values_[tensor] = value; }
   /// A constant is read when it is first needed.
   Expr find(int tensor);
+  /// The present value of a slot of the `StatePlan`.
+  Expr& state(int slot) { return state_[slot]; }
 
   /// Defines the node's outputs. Gives the reason if it is opaque, or else an empty string.
   std::string lower(const OperatorInfo& node, bool leave_opaque = false);
@@ -20,6 +22,7 @@ class Scope {
   Builder& builder_;
   std::shared_ptr<const Site> site_;
   Exprs values_;
+  Exprs state_;
 };
 
 }  // namespace assay::tflite

@@ -1,14 +1,13 @@
 // Operators that run other subgraphs.
 #include "lower/control.h"
 
+#include <algorithm>
+
+#include "loader/tflite/fields.h"
 #include "loader/tflite/rules.h"
 
 namespace assay::tflite {
 namespace {
-
-// clang-format off
-namespace stable_hlo_composite_field { enum : uint8_t { kDecompositionSubgraphIndex = 1 }; }
-// clang-format on
 
 Exprs if_rule(LiteNode& node) {
   const auto branch = [&](const Option<int32_t>& which) {
@@ -22,18 +21,22 @@ Exprs if_rule(LiteNode& node) {
 
 Exprs while_rule(LiteNode& node) {
   using namespace while_options;
-  const auto holds = [&](Builder& builder, const Exprs& values) {
+  // The condition may change the state, which ends `values`.
+  const auto holds = [&](Builder& builder, Exprs& values) {
     const Exprs results = node.lower_subgraph(node.option(kCondSubgraphIndex), builder, values);
-    require(results.size() == 1, "its condition has {} outputs", results.size());
+    const auto count = std::ssize(results) - node.state_count();
+    require(count == 1, "its condition has {} outputs", count);
+    std::copy_backward(results.begin() + 1, results.end(), values.end());
     return results[0];
   };
   const auto trip = [&](Subgraph& inner, Expr, const Exprs& values) {
-    const Exprs next =
-        node.lower_subgraph(node.option(kBodySubgraphIndex), inner.builder(), values);
-    return Trip{.carried = next, .go_on = holds(inner.builder(), next)};
+    Exprs next = node.lower_subgraph(node.option(kBodySubgraphIndex), inner.builder(), values);
+    const Expr go_on = holds(inner.builder(), next);
+    return Trip{.carried = next, .go_on = go_on};
   };
-  return loop(integers(node.builder(), {INT64_MAX}), node.inputs(), trip,
-              holds(node.builder(), node.inputs()));
+  Exprs first = node.inputs();
+  const Expr begins = holds(node.builder(), first);
+  return loop(integers(node.builder(), {INT64_MAX}), first, trip, begins);
 }
 
 /// A named operation, with a subgraph that defines it.

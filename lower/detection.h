@@ -1,0 +1,29 @@
+// Choosing boxes, with results of a fixed size: the formulas that formats share.
+#pragma once
+
+#include "kernels/sampling/nms.h"
+#include "lower/expr.h"
+
+namespace assay {
+
+/// The operands of `Nms` after the boxes and scores. `sigma` may be empty.
+struct Suppression {
+  Expr most_kept, overlap_limit, score_to_exceed, sigma;
+};
+
+struct KeptBoxes {
+  Expr classes, boxes;  // i64 vectors of positions
+  Expr scores;
+};
+
+/// Of one image: `boxes` are [n, 4] and `scores` [classes, n].
+KeptBoxes suppress(const Nms& op, Expr boxes, Expr scores, const Suppression& limits);
+
+/// `x` with rows of zeros after its own, up to `rows` in all.
+Expr filled_to(Expr x, const Operand& rows);
+
+/// Corners (y, x, y, x) from offsets against anchors. Both are [n, 4]: centre y and x, height and
+/// width. The offsets of sizes are logarithms.
+Expr decode_boxes(Expr offsets, Expr anchors);
+
+}  // namespace assay
