@@ -32,6 +32,11 @@ CLI::Validator at_least(double least) {
           ""};
 }
 
+void add_signature(CLI::App& command, std::string& signature) {
+  command.add_option("--signature", signature, "The entry point of a TFLite or Circle model")
+      ->type_name("KEY");
+}
+
 void add_workload(CLI::App& command, WorkloadOptions& options) {
   const std::string group = "Inputs";
   command.add_option("MODEL", options.model, "An ONNX, TFLite or Circle file, or an nnpackage")
@@ -45,6 +50,7 @@ void add_workload(CLI::App& command, WorkloadOptions& options) {
                   "verify then demands it")
       ->type_name("PROFILE")
       ->check(CLI::IsMember({"reference", "single", "double", "xnnpack"}).description(""));
+  add_signature(command, options.signature);
   add_repeated(command, "--inputs", options.inputs, "FILE",
                "HDF5, npz, npy, raw or a folder; each file is a case (repeatable)", group);
   command.add_option("--seed", options.seed, "Generate the inputs from this seed (default 0)")
@@ -179,6 +185,7 @@ void add_inspect(CLI::App& app, Invocation& invocation) {
   command.add_option("MODEL", options.model, "A model file")->required()->type_name("");
   add_repeated(command, "--output", options.outputs, "NAME",
                "Cut the model at this tensor (repeatable)", "Options");
+  add_signature(command, options.signature);
   add_repeated(command, "--shape", options.shapes, "NAME=1x3x224x224",
                "Infer shapes from these sizes of an input or a named axis (repeatable)", "Options");
   command.add_flag("--tensors", options.tensors, "List every tensor's type and shape");

@@ -35,6 +35,7 @@ Workload::Workload(const WorkloadOptions& options)
   }
   cuts = {options.outputs, fed_tensors(files)};
   cuts.rounding = options.rounding;
+  cuts.signature = options.signature;
   model = load_model(options.model, cuts);
 
   for (const std::string& pair : options.carry) {

@@ -16,6 +16,7 @@ using Progress = std::function<void(const std::string&)>;
 
 struct WorkloadOptions {
   std::string model;
+  std::string signature;
   std::vector<std::string> outputs;
   /// Files or folders. Without any, inputs are generated.
   std::vector<std::string> inputs;

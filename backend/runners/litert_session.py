@@ -40,7 +40,11 @@ class Session:
         self.interpreter = interpreter
         self.inputs = interpreter.get_input_details()
         self.outputs = {each["name"]: each["index"] for each in interpreter.get_output_details()}
-        self.rewritten = self.computed_in_every_run() & set(self.outputs.values())
+        self.rewritten = self.computed_in_every_run() & {
+            each["index"]
+            for each in interpreter.get_output_details()
+            if each["dtype"] != np.bytes_  # a view of strings crashes LiteRT
+        }
         self.shapes: list[list[int]] | None = None
 
     def computed_in_every_run(self) -> set[int]:
@@ -63,6 +67,14 @@ class Session:
         self.interpreter.allocate_tensors()
         self.shapes = shapes
 
+    def read(self, index: int) -> Array:
+        """LiteRT refuses to give a tensor without elements."""
+        graph = self.interpreter._interpreter
+        shape = graph.TensorSize(index, 0)
+        if not all(shape):
+            return np.zeros(shape, graph.TensorType(index, 0))
+        return np.asarray(self.interpreter.get_tensor(index))
+
     def run(self, inputs: Sequence[Value], outputs: list[str]) -> dict[str, Value]:
         if len(inputs) != len(self.inputs):
             raise RefusalError(f"the model has {len(self.inputs)} inputs, not {len(inputs)}")
@@ -76,7 +88,7 @@ class Session:
             self.interpreter.set_tensor(declared["index"], array)
         self.interpreter.invoke()
         return {
-            name: from_litert(np.asarray(self.interpreter.get_tensor(self.outputs[name])))
+            name: from_litert(self.read(self.outputs[name]))
             for name in outputs
             if name in self.outputs
         }

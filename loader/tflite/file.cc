@@ -172,6 +172,9 @@ class Parser {
       info.data = file_.bytes.part(data(item(buffers_, buffer, "buffer"), buffer_field::kData,
                                         buffer_field::kOffset, buffer_field::kSize));
     }
+    if (info.kind == TensorInfo::Kind::complex && info.data.size() > 0) {
+      info.unsupported = "complex constants are not supported";
+    }
     // The two formats use this field differently.
     if (file_.is_circle && table.scalar<uint8_t>(kExternalBuffer) != 0) {
       info.unsupported = "compressed weights are not supported";

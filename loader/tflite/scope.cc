@@ -39,9 +39,8 @@ Expr Scope::find(int tensor) {
   if (const int slot = site_->state->slot_of(info); slot != kNone) return state_[slot];
   if (values_[tensor]) return values_[tensor];
   require(has_initial_value(info), "nothing defines the tensor \"{}\"", info.name);
-  // No rule is given a tensor that assay cannot read.
-  return values_[tensor] = builder_.constant(
-             info.unsupported.empty() ? constant_of(info) : Tensor::zeros(DType::u8, {0}));
+  if (info.unsupported.empty()) return values_[tensor] = builder_.constant(constant_of(info));
+  return values_[tensor] = make_opaque(builder_, info.unsupported, {}, {info.type}).results[0];
 }
 
 std::string Scope::lower(const OperatorInfo& node, bool leave_opaque) {
