@@ -13,6 +13,8 @@ struct VerifyOptions {
   WorkloadOptions workload;
   BackendOptions backend;
   std::string against;  // the file that the backend runs, if not the model itself
+  /// The model is the quantized `against` of a command that named this one. Only for wording.
+  std::string original;
   bool outputs_only = false;
   /// Either replaces the noise rules, for the verdict and for blame.
   std::optional<double> atol;

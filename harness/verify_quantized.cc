@@ -68,7 +68,8 @@ bool is_against_quantized(const VerifyOptions& options) {
 Report verify_quantized(const VerifyOptions& options, const Progress& progress) {
   std::unique_ptr<Backend> backend = start_backend(options.backend, options.against);
   VerifyOptions alone = options;
-  alone.workload.model = std::exchange(alone.against, "");
+  alone.original = std::exchange(alone.workload.model, options.against);
+  alone.against.clear();
   alone.atol = alone.rtol = std::nullopt;
 
   // Given inputs are the original's. Generated ones are the quantized model's, so that they cover

@@ -40,7 +40,9 @@ void add_case(LayerError& layer, const Tensor& got, const Tensor& truth, const T
     return;
   }
   const Metrics metrics = measure(got, truth, tolerance);
-  layer.snr_db = std::min(layer.snr_db, metrics.non_finite > 0 ? -HUGE_VAL : metrics.snr_db);
+  const double snr_db = metrics.non_finite > 0 ? -HUGE_VAL : metrics.snr_db;
+  layer.snr_db = std::min(layer.snr_db, snr_db);
+  layer.best_snr_db = std::max(layer.best_snr_db, snr_db);
   layer.cosine = std::min(layer.cosine, std::isnan(metrics.cosine) ? 0 : metrics.cosine);
   layer.max_abs_error = std::max(layer.max_abs_error, metrics.max_abs_error());
   layer.beyond_tolerance += metrics.failing;

@@ -15,6 +15,7 @@ struct LayerError {
   bool is_output = false;
   std::string mismatch;  // why the two cannot be compared; then there are no figures
   double snr_db = HUGE_VAL;
+  double best_snr_db = -HUGE_VAL;
   /// How far the SNR is below that of the layer's worst input. NaN if none has a finite one.
   double lost_db = NAN;
   double cosine = 1;

@@ -8,8 +8,9 @@ namespace assay {
 namespace {
 
 constexpr size_t kMostLayersListed = 12;
-// At this SNR the error is half as large as the values, which is more than coarse steps explain.
-constexpr double kLeastResemblanceDb = 6;
+// An output of zeros has 0 dB. An honest softmax dips below 8 dB in single cases, so an output is
+// doubted only if the error has half the energy of the values in every case.
+constexpr double kLeastResemblanceDb = 3;
 
 struct Objection {
   Verdict verdict = Verdict::agrees;
@@ -22,7 +23,7 @@ Objection objection_to(const LayerError& output, bool has_tolerance) {
     if (output.beyond_tolerance == 0) return {};
     return {Verdict::wrong, count_of(output.beyond_tolerance, "element") + " beyond the tolerance"};
   }
-  if (output.snr_db >= kLeastResemblanceDb) return {};
+  if (output.best_snr_db >= kLeastResemblanceDb) return {};
   return {Verdict::inconclusive,
           "it hardly resembles the original's: the conversion is faulty, or the inputs are unlike "
           "the calibration data"};

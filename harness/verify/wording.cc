@@ -166,11 +166,12 @@ std::string blame_text(const Model& model, const Findings& findings, const Summa
 /// The command that repeats this run and keeps its tensors.
 std::string next_command(const VerifyOptions& options) {
   const WorkloadOptions& work = options.workload;
-  std::string command = "assay verify " + shell_word(work.model);
+  const bool has_original = !options.original.empty();
+  std::string command = "assay verify " + shell_word(has_original ? options.original : work.model);
   const auto add = [&](std::string_view flag, const std::string& value) {
     if (!value.empty()) command += fmt::format(" {} {}", flag, shell_word(value));
   };
-  add("--against", options.against);
+  add("--against", has_original ? work.model : options.against);
   add("--backend", options.backend.spec);
   add("--via", options.backend.via);
   add("--python", options.backend.python);
