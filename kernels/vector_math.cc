@@ -1,6 +1,7 @@
 #include "kernels/vector_math.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -250,8 +251,23 @@ HWY_INLINE void store_as(In from, Tensor& to, int64_t first) {
   }
 }
 
-/// The types of quantized tensors and of their sums are fast.
+/// Infinities and NaNs are left to the general routine.
+HWY_INLINE void load_halves(const Tensor& from, int64_t first, Out to) {
+  const uint16_t* HWY_RESTRICT codes = from.as<uint16_t>().data() + first;
+  int32_t largest = 0;
+  for (size_t i = 0; i < to.size(); ++i) {
+    const int32_t magnitude = codes[i] & 0x7fff;
+    const int32_t binade = std::max(magnitude >> 10, 1);
+    const auto unit = std::bit_cast<float>((codes[i] >> 15) << 31 | (binade + 102) << 23);
+    to[i] = static_cast<float>(magnitude - ((binade - 1) << 10)) * unit;
+    largest = std::max(largest, magnitude);
+  }
+  if (largest >= 0x7c00) from.read(first, to);
+}
+
+/// The types of compressed weights, of quantized tensors and of their sums are fast.
 void load_others(const Tensor& from, int64_t first, Out to) {
+  if (from.dtype() == DType::f16) return load_halves(from, first, to);
   if (from.dtype() == DType::u8) return load_as<uint8_t>(from, first, to);
   if (from.dtype() == DType::i8) return load_as<int8_t>(from, first, to);
   if (from.dtype() == DType::i16) return load_as<int16_t>(from, first, to);

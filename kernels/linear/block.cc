@@ -1,5 +1,5 @@
-// Widening and rounding of blocks. float32 and float64 have vector loops; other types go through
-// ir/convert.h.
+// Widening and rounding of blocks. float32, float64, and the integers of quantized products have
+// vector loops; other types go through ir/convert.h.
 #include "kernels/linear/block.h"
 
 #include <algorithm>
@@ -34,13 +34,20 @@ HWY_INLINE void cover(int64_t count, const Step& step) {
   }
 }
 
-template <class D>
-HWY_INLINE auto load_floats(D d, const float* from) {
-  return hn::PromoteTo(d, hn::LoadU(hn::Rebind<float, D>(), from));
+/// `Stored` is float, or an integer that a float holds exactly.
+template <class F, class Stored>
+HWY_INLINE auto load_floats(F f, const Stored* from) {
+  const auto stored = hn::LoadU(hn::Rebind<Stored, F>(), from);
+  if constexpr (std::is_same_v<Stored, float>) {
+    return stored;
+  } else {
+    return hn::ConvertTo(f, hn::PromoteTo(hn::Rebind<int32_t, F>(), stored));
+  }
 }
 
-HWY_INLINE double load_float(const float* from) {
-  float value = 0;
+template <class Stored>
+HWY_INLINE double load_one(const Stored* from) {
+  Stored value = 0;
   std::memcpy(&value, from, sizeof value);
   return value;
 }
@@ -72,19 +79,19 @@ HWY_INLINE void cover_with_quads(int64_t rows, int64_t columns, const Step& step
 }
 
 /// Widens a block whose columns are contiguous, `Columns` of them at a time.
-template <size_t Columns>
-HWY_INLINE void widen_transposed(const float* from, int64_t step, int64_t rows, int64_t columns,
+template <size_t Columns, class Stored>
+HWY_INLINE void widen_transposed(const Stored* from, int64_t step, int64_t rows, int64_t columns,
                                  double* to, int64_t pitch) {
   const hn::CappedTag<float, Columns> f;
   cover_with_quads<Columns>(columns, rows, [&](int64_t j, int64_t i) HWY_ATTR {
     hn::Vec<decltype(f)> v[4];
 #pragma GCC unroll 4
     for (int n = 0; n < 4; ++n) {
-      const float* column = from + (j + n) * step + i;
+      const Stored* column = from + (j + n) * step + i;
       if constexpr (Columns == 8) {
-        v[n] = hn::Combine(f, hn::LoadU(Quad(), column + 4 * step), hn::LoadU(Quad(), column));
+        v[n] = hn::Combine(f, load_floats(Quad(), column + 4 * step), load_floats(Quad(), column));
       } else {
-        v[n] = hn::LoadU(f, column);
+        v[n] = load_floats(f, column);
       }
     }
     transpose_quads(f, v);
@@ -104,14 +111,17 @@ HWY_INLINE void widen_transposed(const float* from, int64_t step, int64_t rows, 
 }
 #endif
 
-void widen_floats(const Source& source, int64_t rows, int64_t columns, double* to, int64_t pitch) {
-  const auto* from = reinterpret_cast<const float*>(source.data);
+template <class Stored>
+void widen_as(const Source& source, int64_t rows, int64_t columns, double* to, int64_t pitch) {
+  const auto* from = reinterpret_cast<const Stored*>(source.data);
   const int64_t row_step = source.row_step;
   const int64_t step = source.column_step;
   if (step == 1) {
     for (int64_t i = 0; i < rows; ++i, from += row_step, to += pitch) {
-      cover(columns,
-            [&](auto d, int64_t j) HWY_ATTR { hn::StoreU(load_floats(d, from + j), d, to + j); });
+      cover(columns, [&](auto d, int64_t j) HWY_ATTR {
+        hn::StoreU(hn::PromoteTo(d, load_floats(hn::Rebind<float, decltype(d)>(), from + j)), d,
+                   to + j);
+      });
     }
     return;
   }
@@ -121,7 +131,7 @@ void widen_floats(const Source& source, int64_t rows, int64_t columns, double* t
     if (columns >= kMost) return widen_transposed<kMost>(from, step, rows, columns, to, pitch);
     return widen_transposed<4>(from, step, rows, columns, to, pitch);
   }
-  if (step == 2) {
+  if (step == 2 && std::is_same_v<Stored, float>) {
     for (int64_t i = 0; i < rows; ++i, from += row_step, to += pitch) {
       // Pairs are read whole, and the last element may have no partner.
       cover(columns - 1, [&](auto d, int64_t j) HWY_ATTR {
@@ -132,14 +142,20 @@ void widen_floats(const Source& source, int64_t rows, int64_t columns, double* t
         hn::StoreU(hn::PromoteTo(d, hn::BitCast(hn::Rebind<float, decltype(d)>(), even)), d,
                    to + j);
       });
-      to[columns - 1] = load_float(from + 2 * (columns - 1));
+      to[columns - 1] = load_one(from + 2 * (columns - 1));
     }
     return;
   }
 #endif
   for (int64_t i = 0; i < rows; ++i, from += row_step, to += pitch) {
-    for (int64_t j = 0; j < columns; ++j) to[j] = load_float(from + j * step);
+    for (int64_t j = 0; j < columns; ++j) to[j] = load_one(from + j * step);
   }
+}
+
+void widen_floats(const Source& source, int64_t rows, int64_t columns, double* to, int64_t pitch) {
+  if (source.dtype == DType::i8) return widen_as<int8_t>(source, rows, columns, to, pitch);
+  if (source.dtype == DType::i16) return widen_as<int16_t>(source, rows, columns, to, pitch);
+  widen_as<float>(source, rows, columns, to, pitch);
 }
 
 void copy_doubles(const Source& source, int64_t rows, int64_t columns, double* to, int64_t pitch) {
@@ -162,15 +178,21 @@ HWY_INLINE auto finished(D d, const double* sums, const double* bias, bool bias_
   return hn::IfThenElse(hn::Eq(y, y), y, hn::Set(d, std::numeric_limits<double>::quiet_NaN()));
 }
 
-/// `cover` over finished sums, rounded to float32.
+/// `cover` over finished sums, rounded to float32, or if `are_whole` as the bits of a wrapped
+/// int32.
 template <class Use>
 HWY_INLINE void round_row(const double* sums, const Doubles& bias, int64_t row, int64_t columns,
-                          const Use& use) {
+                          bool are_whole, const Use& use) {
   const double* addend = bias.data + row * bias.row_step;
   const bool varies = bias.column_step != 0;
   cover(columns, [&](auto d, int64_t j) HWY_ATTR {
     const hn::Rebind<float, decltype(d)> f;
-    use(hn::DemoteTo(f, finished(d, sums, addend, varies, j)), f, j);
+    const auto y = finished(d, sums, addend, varies, j);
+    if (!are_whole) return use(hn::DemoteTo(f, y), f, j);
+    // Adding this leaves a whole number below 2^51 in the low bits.
+    const auto bits =
+        hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), hn::Add(y, hn::Set(d, 0x1.8p52)));
+    use(hn::BitCast(f, hn::TruncateTo(hn::Rebind<uint32_t, decltype(d)>(), bits)), f, j);
   });
 }
 
@@ -181,7 +203,7 @@ void store_floats(const double* sums, int64_t pitch, int64_t rows, int64_t colum
   const int64_t step = sink.column_step;
   const auto round_into = [&](int64_t i, int64_t first, int64_t count, float* row) HWY_ATTR {
     const Doubles rest{bias.data + first * bias.column_step, bias.row_step, bias.column_step};
-    round_row(sums + i * pitch + first, rest, i, count,
+    round_row(sums + i * pitch + first, rest, i, count, sink.dtype == DType::i32,
               [&](auto y, auto f, int64_t j) HWY_ATTR { hn::StoreU(y, f, row + j); });
   };
   if (step == 1) {
@@ -268,7 +290,7 @@ void narrow_row(const double* from, int64_t from_step, int64_t count, const Sink
 
 void widen_block(const Source& from, int64_t rows, int64_t columns, double* to, int64_t pitch) {
   if (rows <= 0 || columns <= 0) return;
-  if (from.dtype == DType::f32) {
+  if (from.dtype == DType::f32 || from.dtype == DType::i8 || from.dtype == DType::i16) {
     return HWY_DYNAMIC_DISPATCH(widen_floats)(from, rows, columns, to, pitch);
   }
   if (from.dtype == DType::f64)
@@ -284,7 +306,7 @@ void widen_block(const Source& from, int64_t rows, int64_t columns, double* to, 
 
 void store_block(const double* sums, int64_t pitch, int64_t rows, int64_t columns,
                  const Doubles& bias, const Sink& to) {
-  if (to.dtype == DType::f32) {
+  if (to.dtype == DType::f32 || to.dtype == DType::i32) {
     return HWY_DYNAMIC_DISPATCH(store_floats)(sums, pitch, rows, columns, bias, to);
   }
   const auto finish = HWY_DYNAMIC_DISPATCH(finish_rows);

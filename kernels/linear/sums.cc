@@ -60,8 +60,8 @@ bool needs_wrapping_sums(std::span<const Tensor> in, int64_t depth) {
   if (is_float(in[0].dtype())) return false;
   const double products = largest_magnitude(in[0]) * largest_magnitude(in[1]);
   const double bias = in.size() > 2 ? largest_magnitude(in[2]) : 0;
-  // One bit is spare for the rounding of this bound.
-  return static_cast<double>(depth) * products + bias >= 0x1p52;
+  // One bit is spare for the rounding of this bound, and one for wrapping in a vector.
+  return static_cast<double>(depth) * products + bias >= 0x1p50;
 }
 
 Tensor wrapping_sums(const Call& call, const FactorsOf& factors_of) {
