@@ -1,6 +1,7 @@
 """Times assay beside the tools that do the same jobs, and prints the ratios as Markdown.
 
 run: the reference beside onnxruntime and ONNX's ReferenceEvaluator.
+litert: the reference beside LiteRT's reference kernels.
 verify: a whole process beside Polygraphy's comparison of every tensor.
 diff: two large HDF5 files beside h5diff.
 """
@@ -17,12 +18,13 @@ import h5py
 import models
 import numpy as np
 from environment import BINARY, assay_report, require_binary, scratch_root
+from litert_peer import compare_litert
 from onnx.reference import ReferenceEvaluator
 from ort_session import Tensors, open_session
 from processes import Command, best_of, peak_memory, seconds_of, wall_seconds
 from tables import print_table
 
-JOBS = ("run", "verify", "diff")
+JOBS = ("run", "litert", "verify", "diff")
 DIFF_DATASETS = 16
 DIFF_DATASET_SHAPE = (2000, 4000)  # 32 MB of float32, so 512 MB a file
 DIFF_TOLERANCE = "1e-4"
@@ -176,10 +178,12 @@ def main() -> None:
     if options.runs < 1:
         parser.error("--runs must be at least 1")
     require_binary()
-    chosen = models.available(options.models) if set(options.jobs) != {"diff"} else []
+    chosen = models.available(options.models) if {"run", "verify"} & set(options.jobs) else []
     with tempfile.TemporaryDirectory(dir=scratch_root()) as scratch:
         if chosen and "run" in options.jobs:
             compare_run(chosen, options.runs, Path(scratch))
+        if "litert" in options.jobs:
+            compare_litert(options.runs, Path(scratch))
         if chosen and "verify" in options.jobs:
             compare_verify(chosen, options.runs, Path(scratch))
         if "diff" in options.jobs:

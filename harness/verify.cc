@@ -67,7 +67,7 @@ std::string verdict_json(const Workload& workload, const Findings& findings,
               {"generated", workload.chosen_shapes()},
               {"notes", summary.notes}};
   if (summary.is_quantized) {
-    report["rounding"] = summary.rounding.empty() ? Json() : Json(summary.rounding);
+    report["roundings"] = summary.roundings;
     report["worst_node_steps"] = summary.worst_steps;
   }
   if (summary.verdict == Verdict::failed) report["error"] = findings.failure;

@@ -135,9 +135,8 @@ void summarize_rounding(const Findings& findings, Summary& summary) {
   }
   if (!summary.is_quantized || summary.verdict == Verdict::wrong) return;
   for (const Rounding rounding : kRoundings) {
-    if ((roundings >> static_cast<int>(rounding) & 1) == 0) continue;
-    summary.rounding = rounding_name(rounding);
-    return;
+    if ((roundings >> static_cast<int>(rounding) & 1) != 0)
+      summary.roundings.push_back(rounding_name(rounding));
   }
 }
 

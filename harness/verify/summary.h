@@ -38,8 +38,8 @@ struct Summary {
   int nodes_in_steps = 0;
   double worst_steps = 0;
   bool is_quantized = false;
-  /// The first profile that gives every quantized result bit for bit. Empty if none does.
-  std::string rounding;
+  /// The profiles that give every quantized result bit for bit.
+  std::vector<std::string_view> roundings;
   std::vector<std::string> notes;
 };
 

@@ -200,9 +200,11 @@ std::string quantized_text(const VerifyOptions& options, const Summary& summary)
     text += fmt::format("; quantized results are within {:.3f} steps of their real values",
                         summary.worst_steps);
   }
-  if (summary.rounding.empty()) return text + "\n  no rounding profile matches bit for bit\n";
-  return fmt::format("{}\n  the rounding profile \"{}\" matches bit for bit\n", text,
-                     summary.rounding);
+  if (summary.roundings.empty()) return text + "\n  no rounding profile matches bit for bit\n";
+  text += "\n  matches bit for bit: --rounding ";
+  for (size_t i = 0; i < summary.roundings.size(); ++i)
+    text += fmt::format("{}{}", i == 0 ? "" : " or ", summary.roundings[i]);
+  return text + "\n";
 }
 
 std::string cases_text(const VerifyOptions& options, const Workload& workload) {

@@ -97,9 +97,22 @@ Math::Exact add_as_xnnpack(float a_ratio, float b_ratio) {
   return [=](int64_t a, int64_t b) { return shift_half_up(a * of_a + b * of_b, shift); };
 }
 
-Type floats_to(DType to, Operands in) {
-  require(is_float(in[0].dtype) && is_integer(to), "cannot quantize {} to {}", in[0], to);
-  return {to, in[0].shape};
+/// The sums of `CommonScale` for 8-bit operands of one shape, from two tables.
+Tensor common_sums(const Call& call, const CommonScale& common, const Affine& a, const Affine& b,
+                   int sign, Rounding rounding) {
+  std::array<int32_t, 256> of_a{};
+  std::array<int32_t, 256> of_b{};
+  for (auto q = static_cast<int>(lowest(a.dtype)); q <= highest(a.dtype); ++q) {
+    of_a[static_cast<uint8_t>(q)] =
+        static_cast<int32_t>(common.sum(q - a.zero_point, 0, sign, rounding));
+    of_b[static_cast<uint8_t>(q)] =
+        static_cast<int32_t>(common.sum(0, q - b.zero_point, sign, rounding));
+  }
+  Tensor sums = Tensor::allocate(DType::i32, call.in[0].dims());
+  std::ranges::transform(call.in[0].as<uint8_t>(), call.in[1].as<uint8_t>(),
+                         sums.as_mutable<int32_t>().begin(),
+                         [&](uint8_t x, uint8_t y) { return of_a[x] + of_b[y]; });
+  return sums;
 }
 
 }  // namespace
@@ -209,7 +222,16 @@ Rounded add(const Affine& a, const Affine& b, const Bounded& to, bool subtracts,
         0x1p-21 * common.twice_larger / to.scale * (std::abs(x) + std::abs(y));
     return Steps{(x * a.scale + sign * y * b.scale) / to.scale, 3 * unit + multipliers};
   };
-  return elementwise({subtracts ? "subtract" : "add", exact, ideal}, {a, b}, to);
+  Rounded op = elementwise({subtracts ? "subtract" : "add", exact, ideal}, {a, b}, to);
+  if (byte_width(a.dtype) > 1 || b.dtype != a.dtype || is_wide) return op;
+  op.exact = [=, in_general = op.exact](const Call& call, Rounding rounding) {
+    if (rounding == Rounding::xnnpack || call.in[0].dims() != call.in[1].dims())
+      return in_general(call, rounding);
+    const Tensor sums = common_sums(call, common, a, b, sign, rounding);
+    const auto step = static_cast<float>(std::ldexp(common.twice_larger, -common.bits));
+    return rescale({.from = step, .to = to}).exact({{&sums, 1}, call.out}, rounding);
+  };
+  return op;
 }
 
 Rounded multiply(const Affine& a, const Affine& b, const Bounded& to) {
@@ -310,58 +332,6 @@ Rounded compare(Relation relation, const Affine& a, const Affine& b) {
     return Steps{holds(x * a.scale, y * b.scale) ? 1.0 : 0.0};
   };
   return elementwise({"compare", exact, ideal}, {a, b}, {{DType::boolean}, 0, 1});
-}
-
-Rounded quantize(const std::vector<Affine>& to, int axis) {
-  const Bounded range = Bounded::whole({to.at(0).dtype});
-  const auto type = [=](Operands in) {
-    require(to.size() == 1 || may_equal(in[0].dim(axis), std::ssize(to)),
-            "{} scales do not fit axis {} of {}", to.size(), axis, in[0]);
-    return floats_to(range.dtype, in);
-  };
-  const auto channels_of = [=](const Tensor& x) {
-    const int64_t inner =
-        to.size() == 1 ? 1 : product(x.dims(), normalize_axis(axis, x.rank()) + 1);
-    return [to, inner](int64_t at) { return to[to.size() == 1 ? 0 : at / inner % to.size()]; };
-  };
-  const auto exact = [=](const Call& call, Rounding rounding) {
-    const auto channel_at = channels_of(call.in[0]);
-    const bool multiplies = rounding == Rounding::xnnpack && bit_width(range.dtype) == 8;
-    return map_reals(call.in, range.dtype, call.in[0].dims(), [&](const RealBlocks& blocks) {
-      for (size_t i = 0; i < blocks.out.size(); ++i) {
-        const Affine channel = channel_at(blocks.first + static_cast<int64_t>(i));
-        const auto x = static_cast<float>(blocks.in[0][i]);
-        const int64_t steps =
-            multiplies ? nearest_even(x * (1 / channel.scale)) : nearest_away(x / channel.scale);
-        blocks.out[i] = static_cast<double>(range.place(steps + channel.zero_point));
-      }
-    });
-  };
-  const auto ideal = [=](const Call& call) {
-    const auto channel_at = channels_of(call.in[0]);
-    return ideal_of_elements(call, range, [&](double x, double, int64_t at) {
-      const Affine channel = channel_at(at);
-      const double steps = x / channel.scale;
-      return Steps{steps + static_cast<double>(channel.zero_point), kScaleError * std::abs(steps)};
-    });
-  };
-  return {"quantize", type, exact, ideal};
-}
-
-Rounded nearest(const Bounded& to) {
-  const auto exact = [to](const Call& call, Rounding) {
-    // An average taken axis by axis may miss a tie by an ulp.
-    const auto place = [&](double x) {
-      return static_cast<double>(to.place(nearest_away(x + x * 0x1p-48)));
-    };
-    return map_elements(to.dtype, place, call.in[0]);
-  };
-  const auto ideal = [to](const Call& call) {
-    return ideal_of_elements(call, to, [](double x, double, int64_t) {
-      return Steps{x, kScaleError * std::abs(x)};
-    });
-  };
-  return {"nearest", [to](Operands in) { return floats_to(to.dtype, in); }, exact, ideal};
 }
 
 }  // namespace assay::fixed

@@ -37,11 +37,6 @@ Rounded prelu(const Affine& x, const Affine& slope, const Bounded& to);
 /// Gives bool.
 Rounded compare(Relation relation, const Affine& a, const Affine& b);
 
-/// From floats, with one scale and zero point, or one for each position along `axis`.
-Rounded quantize(const std::vector<Affine>& to, int axis);
-/// From averages, which count steps already, with ties away from zero.
-Rounded nearest(const Bounded& to);
-
 /// The exponent of a scale that is within 0.1% of a power of two.
 std::optional<int> exponent_of(float scale);
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "kernels/fixed/bilinear.h"
+#include "kernels/fixed/conversion.h"
 #include "kernels/fixed/curves.h"
 #include "kernels/fixed/fixed_math.h"
 #include "kernels/fixed/fixed_softmax.h"
@@ -195,7 +196,7 @@ Expr embedding_lookup(LiteNode& node) {
   const Expr table = node.input(1);
   if (!is_float(node.output_dtype())) return node.plain({node.input(0), table}).at(0);
   // Only the rows that are looked up are widened.
-  const auto rows_of = [&](Expr all) { return node.plain({node.input(0), all}).at(0); };
+  const auto rows_of = [&](Expr all) { return gather(all, node.input(0)); };
   const QuantizationParameters& parameters = node.input_info(1).quantization;
   require(static_cast<bool>(parameters), "its table has no scale");
   const Expr rows = rows_of(table.dtype() == DType::u8 ? convert(table, DType::i8) : table);
@@ -273,7 +274,11 @@ void add_quantized_rules(Rules& rules) {
   });
   rules.add_quantized("QUANTIZE", quantize_or_requantize);
   rules.add_quantized("DEQUANTIZE", [](LiteNode& node) {
-    return dequantized(node.input(0), node.input_info(0).quantization);
+    const Expr x = node.input(0);
+    const QuantizationParameters& parameters = node.input_info(0).quantization;
+    const bool has_offset = parameters.zero_points.size() == 1 && parameters.zero_points[0] != 0;
+    return has_offset ? emit_rounded(node, fixed::dequantize(input_affine(node)), {x})
+                      : dequantized(x, parameters);
   });
   rules.add_quantized("EMBEDDING_LOOKUP", embedding_lookup);
 }
