@@ -179,7 +179,7 @@ std::string next_command(const VerifyOptions& options) {
   add("--rounding", work.rounding);
   for (const std::string& value : work.inputs) add("--inputs", value);
   for (const std::string& value : work.shapes) add("--shape", value);
-  if (!work.signature.empty()) add("--signature", work.signature);
+  add("--signature", work.signature);
   for (const std::string& value : work.outputs) add("--output", value);
   for (const std::string& value : work.carry) add("--carry", value);
   if (work.seed != 0) add("--seed", std::to_string(work.seed));
