@@ -25,7 +25,8 @@ Quantized what_is_quantized(const Model& model) {
 }
 
 LoadedModel structure_of(const std::string& path, const WorkloadOptions& options) {
-  return load_model(path, {.outputs = options.outputs, .structure_only = true});
+  return load_model(
+      path, {.outputs = options.outputs, .structure_only = true, .signature = options.signature});
 }
 
 /// The inputs of `to`, from those of `from`. `twins` has a tensor of `to` for each of `from`.
@@ -61,8 +62,9 @@ std::vector<InputCase> quantized_cases(const Workload& original, const Model& qu
 
 bool is_against_quantized(const VerifyOptions& options) {
   if (options.against.empty() || format_of(options.against) == Format::other) return false;
-  return what_is_quantized(structure_of(options.against, {})) >
-         what_is_quantized(structure_of(options.workload.model, {}));
+  const WorkloadOptions whole{.signature = options.workload.signature};
+  return what_is_quantized(structure_of(options.against, whole)) >
+         what_is_quantized(structure_of(options.workload.model, whole));
 }
 
 Report verify_quantized(const VerifyOptions& options, const Progress& progress) {
@@ -77,7 +79,8 @@ Report verify_quantized(const VerifyOptions& options, const Progress& progress) 
   std::optional<Workload> given;
   std::optional<LoadedModel> loaded;
   if (options.workload.inputs.empty()) {
-    loaded = load_model(options.workload.model, {.outputs = options.workload.outputs});
+    loaded = load_model(options.workload.model, {.outputs = options.workload.outputs,
+                                                 .signature = options.workload.signature});
   } else {
     WorkloadOptions first_steps = options.workload;
     first_steps.carry.clear();

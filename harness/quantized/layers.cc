@@ -110,9 +110,10 @@ std::vector<LayerError> measure_layers(const ModelPair& models, Subject& subject
   subject.load(taps);
   const Region region = slice(original.graph, values, original.graph.inputs);
   for (int index = 0; index < cases; ++index) {
-    const Tensors truth = at_place(original.path, [&] {
-      return Interpreter().run(original.graph, region, models.original_inputs(index));
-    });
+    Tensors inputs = models.original_inputs(index);
+    std::ranges::copy(initial_state(original), std::back_inserter(inputs));
+    const Tensors truth =
+        at_place(original.path, [&] { return Interpreter().run(original.graph, region, inputs); });
     subject.run(0, models.quantized.case_at(index).steps[0], taps,
                 [&](size_t i, const Tensor& got) {
                   LayerError& layer = *paired[i];

@@ -48,6 +48,10 @@ class Joiner {
     Graph& graph = model_.graph;
     for (const int input : model_.inputs) graph.inputs.push_back(model_.tensors[input].value);
     for (const int output : model_.outputs) graph.outputs.push_back(model_.tensors[output].value);
+    for (const StateSlot& slot : model_.state) {
+      graph.inputs.push_back(slot.before);
+      graph.outputs.push_back(slot.after);
+    }
     graph.whole = slice(graph, graph.outputs, graph.inputs);
   }
 
@@ -118,6 +122,10 @@ class Joiner {
       value_of[part.tensors[input].value] = model_.tensors[feed].value;
     }
     append_graph(part.graph, manifest_.models[number], value_of);
+    for (const StateSlot& slot : part.state) {
+      model_.state.push_back({fmt::format("{}:{}", number, slot.name), slot.initial,
+                              value_of[slot.before], value_of[slot.after]});
+    }
 
     const auto first_node = static_cast<int>(model_.nodes.size());
     for (size_t id = 0; id < part.tensors.size(); ++id) {

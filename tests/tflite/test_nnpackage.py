@@ -6,7 +6,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from lite_models import Graph, Tensor, bell, const, make_model, options, result
+from lite_models import Graph, Tensor, bell, const, make_model, one_node, options, result
 
 X, Y, W = bell(2, 3, seed=1), bell(2, 3, seed=2), bell(2, 3, seed=3)
 EXPECTED = [np.maximum(X + W, 0) * Y - Y, np.abs(X)]
@@ -99,6 +99,23 @@ def test_a_fault_is_blamed_in_either_model(assay, package, tmp_path):
 def test_an_inner_tensor_as_the_output(assay, package):
     report = assay.report("verify", package, "--output", "1:inner")
     assert [output["name"] for output in report["outputs"]] == ["1:inner"]
+
+
+def test_each_model_keeps_its_own_state(assay, tmp_path):
+    same = const(np.eye(3, dtype=np.float32))
+    total = result(shape=X.shape, fields={"isVariable": True})
+    operands = [Tensor(X, name="x"), same, same, [0.0] * 3, total]
+    running_sum, _ = one_node(
+        "RNN", *operands, results=result(shape=X.shape), options=options("RNN")
+    )
+    wiring = {"pkg-inputs": ["0:0:0"], "pkg-outputs": ["1:0:0"]}
+    wiring["model-connect"] = [{"from": "0:0:0", "to": ["1:0:0"]}]
+    package = make_package(tmp_path / "package", running_sum, **wiring)
+    (package / "first.tflite").write_bytes(running_sum)
+    np.savez(tmp_path / "in.npz", x=X)
+    out = tmp_path / "out.npz"
+    assay.report("run", package, "--inputs", tmp_path / "in.npz", "--steps", 3, "-o", out)
+    np.testing.assert_allclose(list(np.load(out).values()), [X, 3 * X, 6 * X], 1e-6)
 
 
 @pytest.mark.parametrize("backend", ["litert", "onert"])

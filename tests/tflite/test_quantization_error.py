@@ -2,7 +2,18 @@
 
 import numpy as np
 import pytest
-from lite_models import Graph, Tensor, bell, make_model, result, run_litert, save_case
+from lite_models import (
+    Graph,
+    Tensor,
+    bell,
+    const,
+    make_model,
+    one_node,
+    options,
+    result,
+    run_litert,
+    save_case,
+)
 
 X = bell(2, 40)
 FINE, COARSE = 1 / 32, 1 / 4
@@ -70,3 +81,19 @@ def test_two_quantized_files_are_verified_as_usual(assay, tmp_path):
     model = save_case(tmp_path, chain((FINE, FINE, FINE)))
     against = save_case(tmp_path, chain((FINE, FINE, COARSE)), name="other")
     assert "quantization" not in assay.report("verify", *model, "--against", *against, status=1)
+
+
+def test_int8_weights_in_a_model_with_state(assay, tmp_path):
+    def recurrent(weights):
+        state = result(shape=(2, 40), fields={"isVariable": True})
+        operands = [X, weights, weights, [0.0] * 40, state]
+        return one_node("RNN", *operands, results=result(name="y"), options=options("RNN"))
+
+    steps = np.round(bell(40, 40) * 20).astype(np.int8)
+    original, inputs = recurrent(const(np.float32(steps * FINE)))
+    hybrid, _ = recurrent(const(steps, FINE))
+    arguments = [*save_case(tmp_path, original, inputs), "--against"]
+    report = assay.report("verify", *arguments, *save_case(tmp_path, hybrid, name="hybrid"))
+    error = run_litert(hybrid, inputs)["y"] - X @ steps.T * FINE
+    (layer,) = (each for each in report["quantization"]["layers"] if each["is_output"])
+    assert layer["max_abs_error"] == pytest.approx(np.abs(error).max(), rel=1e-3)
