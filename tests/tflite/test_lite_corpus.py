@@ -93,7 +93,9 @@ def test_litert_is_right_where_shipped_integers_differ(assay, shared, tmp_path, 
     case = Dispute(assay, tmp_path, name)
     truth = case.truth(WRONGLY_SHIPPED[name])
     np.testing.assert_array_equal(case.ours, case.litert)
-    assert np.abs(case.ours - truth).max() <= 0.5 < np.abs(case.shipped - truth).max()
+    differs = case.ours != case.shipped
+    assert differs.any()
+    np.testing.assert_array_equal(case.ours[differs], np.round(truth[differs]))
 
 
 def test_the_shipped_hybrid_product_leaves_its_input_unquantized(assay, shared, tmp_path):
