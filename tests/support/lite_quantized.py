@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from lite_models import Graph, Tensor, const, make_model, options, result
+from lite_models import Graph, Tensor, const, make_model, options, result, run_litert
 
 U8, I8, I16, I32, I64 = np.uint8, np.int8, np.int16, np.int32, np.int64
 
@@ -316,4 +316,8 @@ def seeded_model(names, dtype, count, seed=0):
         for _ in range(count):
             CASES[name][0](draws)
     draws.graph.outputs = [node[2][0] for node in draws.graph.nodes]
+    # XNNPACK leaves a node to the built-in kernels unless the file declares its result's shape.
+    values = run_litert(*make_model(draws.graph))
+    for y in draws.graph.outputs:
+        y.shape = values[draws.graph.name(y)].shape
     return make_model(draws.graph)
