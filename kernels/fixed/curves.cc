@@ -130,13 +130,14 @@ Math::Exact exact_curve(Function function, const Affine& from, const Bounded& to
     return
         [=](int64_t q, int64_t) { return nearest_away(std::trunc(defined(real(q)) / to.scale)); };
   }
-  if (function == Function::hard_swish) return hard_swish(from.scale, to.scale);
+  if (function == Function::hard_swish && !is_wide) return hard_swish(from.scale, to.scale);
   if (function == Function::rsqrt && !is_wide)
     return inverse_sqrt_of_bytes(from.scale, to.scale, rounding);
   if (!is_wide) {
     return [=](int64_t q, int64_t) { return nearest_away(defined(real(q)) * (1 / to.scale)); };
   }
-  if (function == Function::sigmoid || function == Function::tanh) {
+  if ((function == Function::sigmoid || function == Function::tanh) &&
+      exponent_of(to.scale) == -15) {
     return from_sigmoid_samples(function == Function::tanh, from.scale);
   }
   return [=, table = Interpolated::of(defined, {from.scale, from.zero_point},
@@ -177,7 +178,9 @@ template Interpolated Interpolated::of(const std::function<double(double)>&, Gri
 Rounded curve(Function function, const Affine& from, const Bounded& to) {
   require(bit_width(from.dtype) == 8 || from.dtype == DType::i16, "it takes 8 or 16 bits, not {}",
           from.dtype);
-  double routine_error = 0;
+  require(to.dtype == from.dtype, "it cannot take {} to {}", from.dtype, to.dtype);
+  // A sample of a 16-bit table can move by a step with the last bit of the C library's function.
+  double routine_error = from.dtype == DType::i16 ? 1 : 0;
   if (from.dtype == DType::i16 && function == Function::sigmoid) routine_error = kLogistic16Error;
   if (from.dtype == DType::i16 && function == Function::tanh) routine_error = kTanh16Error;
   // The errors of float32 functions are relative to the result, the operand or 1.

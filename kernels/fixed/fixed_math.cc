@@ -42,18 +42,19 @@ double quotient(float a, float b, float c, Rounding rounding = Rounding::referen
 /// XNNPACK changes the scale of 8-bit numbers by a whole number of 256ths.
 double in_256ths(double multiplier) { return std::nearbyint(256 * multiplier); }
 
-/// `is_always_double`: no kernel takes the quotient of the scales in float32.
-Rounded scale_by_sign(float slope, const Affine& from, const Bounded& to, bool is_always_double) {
+/// `is_conversion`: this is QUANTIZE, where no kernel takes the quotient of the scales in float32.
+Rounded scale_by_sign(float slope, const Affine& from, const Bounded& to, bool is_conversion) {
   const double positive = quotient(from.scale, 1, to.scale);
   const double negative = quotient(from.scale, slope, to.scale);
-  const bool are_bytes = bit_width(from.dtype) == 8 && to.dtype == from.dtype;
+  const bool suits_xnnpack = bit_width(from.dtype) == 8 && to.dtype == from.dtype &&
+                             (is_conversion || std::abs(slope) != 1);
   const auto exact = [=](Rounding rounding) -> Math::Exact {
-    if (rounding == Rounding::xnnpack && are_bytes) {
+    if (rounding == Rounding::xnnpack && suits_xnnpack) {
       return [=](int64_t x, int64_t) {
         return shift_half_up(x * nearest_away(in_256ths(x < 0 ? negative : positive)), 8);
       };
     }
-    const Rounding as = is_always_double ? Rounding::reference : rounding;
+    const Rounding as = is_conversion ? Rounding::reference : rounding;
     const Multiplier up = multiplier_of(quotient(from.scale, 1, to.scale, as));
     const Multiplier down = multiplier_of(quotient(from.scale, std::abs(slope), to.scale, as));
     return [=](int64_t x, int64_t) {
@@ -277,6 +278,8 @@ Rounded squared_difference(const Affine& a, const Affine& b, const Bounded& to) 
   const CommonScale common(a, b, 7);
   const double unit = std::ldexp(common.twice_larger, -common.bits);
   const double multiplier = unit * unit / to.scale;
+  if (bit_width(a.dtype) > 8 || bit_width(b.dtype) > 8)
+    unsupported("it is not supported on 16 bits");
   const auto exact = [=](Rounding rounding) {
     return [=, by = multiplier_of(multiplier)](int64_t x, int64_t y) {
       const int64_t difference = common.sum(x, y, -1, rounding);

@@ -12,8 +12,8 @@ Tensor product_of(const Op& product, const Tensor& x, const Tensor& weights) {
 }
 
 struct Activations {
-  Tensor centred;            // i16: quantized, less the zero point
-  std::vector<float> steps;  // for each group
+  Tensor centred;  // i16: quantized, less the zero point
+  Tensor steps;    // f32, with size 1 along the axes of a group
 };
 
 std::pair<float, float> range_with_zero(std::span<const float> group) {
@@ -51,15 +51,16 @@ float quantize_group(std::span<const float> x, bool asymmetric, int16_t* centred
 }
 
 Activations quantize_activations(const Tensor& x, const Hybrid& how, bool asymmetric) {
-  const int64_t length = how.by_rows ? x.dim(-1) : product(x.dims(), 1);
-  Activations result{Tensor::allocate(DType::i16, x.dims()),
-                     std::vector<float>(length == 0 ? 1 : x.size() / length, 1)};
-  if (length == 0) return result;
-  parallel_for(std::ssize(result.steps), 8 * length, [&](int64_t first, int64_t last) {
+  const int first_shared = how.by_rows ? x.rank() - 1 : 1;
+  const int64_t length = product(x.dims(), first_shared);
+  Dims groups = x.dims();
+  std::fill(groups.begin() + first_shared, groups.end(), 1);
+  Activations result{Tensor::allocate(DType::i16, x.dims()), Tensor::allocate(DType::f32, groups)};
+  parallel_for(result.steps.size(), 8 * length, [&](int64_t first, int64_t last) {
     for (int64_t group = first; group < last; ++group) {
-      result.steps[group] =
+      result.steps.as_mutable<float>()[group] =
           quantize_group(x.as<float>().subspan(group * length, length), asymmetric,
-                         &result.centred.as_mutable<int16_t>()[group * length]);
+                         result.centred.as_mutable<int16_t>().data() + group * length);
     }
   });
   return result;
@@ -67,19 +68,22 @@ Activations quantize_activations(const Tensor& x, const Hybrid& how, bool asymme
 
 /// Calls `visit(position, step, scale, bias)` for each element of the result.
 template <class Visit>
-void for_each_result(const Hybrid& how, const Call& call, const std::vector<float>& steps,
-                     const Visit& visit) {
+void for_each_result(const Hybrid& how, const Call& call, const Tensor& steps, const Visit& visit) {
   const Dims& dims = call.out[0].dims();
   if (product(dims) == 0) return;
   const int64_t channels = dims.back();
   const int64_t rows = product(dims) / channels;
-  const int64_t rows_in_group = std::max<int64_t>(rows / std::ssize(steps), 1);
+  Dims each_row = dims;
+  each_row.back() = 1;
+  const Tensor row_steps = map_reals(
+      {&steps, 1}, DType::f32, each_row,
+      [](const RealBlocks& blocks) { std::ranges::copy(blocks.in[0], blocks.out.begin()); });
   const std::vector<double> bias =
       call.in.size() > 2 ? call.in[2].doubles() : std::vector<double>(channels);
   const size_t scale_stride = how.scales.size() > 1 ? 1 : 0;
   parallel_for(rows, 4 * channels, [&](int64_t first, int64_t last) {
     for (int64_t row = first; row < last; ++row) {
-      const float step = steps[row / rows_in_group % steps.size()];
+      const float step = row_steps.as<float>()[row];
       for (int64_t c = 0; c < channels; ++c) {
         visit(row * channels + c, step, how.scales[c * scale_stride], static_cast<float>(bias[c]));
       }
@@ -121,7 +125,7 @@ Ideal hybrid_ideally(const Hybrid& how, const Call& call) {
       product_of(*how.product, present, mapped(weights, [](double w) { return w * w; }));
 
   Ideal ideal{Tensor::allocate(DType::f64, sums.dims()), Tensor::allocate(DType::f64, sums.dims())};
-  const std::vector<float> steps = quantize_activations(x, how, false).steps;
+  const Tensor steps = quantize_activations(x, how, false).steps;
   for_each_result(how, call, steps, [&](int64_t at, double step, double scale, double bias) {
     const double real = sums.as<double>()[at] * scale;
     const double at_random = kSigmasInSlack * std::sqrt(squares.as<double>()[at] / 12);

@@ -119,7 +119,7 @@ def batch_matmul(d):
     a = [2, *((depth, rows) if flags["adjX"] else (rows, depth))]
     b = [columns, depth] if flags["adjY"] else [depth, columns]
     if d.dtype == np.float32:
-        operands, y = [tuple(a), d.weights(b)], result()
+        operands, y = [tuple(a), d.weights(d.pick(b, [3, 1, *b]))], result()
     else:
         operands, y = [d.data(a), d.data([2, *b])], d.result(60 * np.sqrt(depth))
     d.add("BATCH_MATMUL", operands, y, options("BatchMatMul", **flags))

@@ -170,7 +170,8 @@ Expr concatenation(LiteNode& node) {
   Exprs parts = node.inputs();
   for (int i = 0; i < std::ssize(parts); ++i) {
     const QuantizationParameters& own = node.input_info(i).quantization;
-    if (!own || own == node.output_info().quantization) continue;
+    if (!own || !node.output_info().quantization || own == node.output_info().quantization)
+      continue;
     parts[i] = emit_rounded(
         node, fixed::requantize_in_float(input_affine(node, i), whole_result(node)), {parts[i]});
   }
