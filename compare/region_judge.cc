@@ -136,8 +136,23 @@ unsigned RegionJudge::matching_roundings(const Tensors& got) const {
   return matches;
 }
 
+// Where the rounding lies inside, as in a recurrent cell, no one real value stands behind a result.
+unsigned RegionJudge::matching_inner_roundings(const Tensors& got) const {
+  const auto is_rounded = [&](const Tensor& truth) { return run_.rounded(truth); };
+  if (!run_.saw_rounding() || criteria_.tolerance || std::ranges::any_of(truth_, is_rounded) ||
+      (criteria_.is_rounding_demanded && !std::ranges::equal(truth_, got, identical))) {
+    return 0;
+  }
+  return matching_roundings(got);
+}
+
 RegionJudge::Verdict RegionJudge::judge(const Tensors& got) {
   Verdict verdict;
+  if (const unsigned matches = matching_inner_roundings(got)) {
+    for (const Tensor& one : got)
+      verdict.scores.push_back({.checked = one.size(), .roundings = matches});
+    return verdict;
+  }
   bool needs_shadows = false;
   for (size_t i = 0; i < got.size(); ++i) {
     if (!run_.rounded(truth_[i]) && identical(truth_[i], got[i])) {

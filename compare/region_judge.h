@@ -43,6 +43,7 @@ class RegionJudge {
   unsigned matching_roundings(const Tensors& got) const;
 
  private:
+  unsigned matching_inner_roundings(const Tensors& got) const;
   void add_shadow(uint64_t seed, double amplitude, bool careful);
   bool is_settled(const std::vector<Score>& scores) const;
 

@@ -28,6 +28,7 @@ KeptBoxes suppress(const Nms& op, Expr boxes, Expr scores, const Suppression& li
                  position_within(pick(found[0], 1, 2), size_of(scores, 1))};
   kept.scores = gather(merge_axes(scores, 0, 2), kept.classes * size_of(scores, 1) + kept.boxes);
   if (limits.sigma) kept.scores = with_noise_of_decay(found[1], kept.scores);
+  kept.is_unsettled = size_of(non_zero(pick(found[0], 1, 0)), 1) > 0.0;  // there is only image 0
   return kept;
 }
 

@@ -14,6 +14,8 @@ struct Suppression {
 struct KeptBoxes {
   Expr classes, boxes;  // i64 vectors of positions
   Expr scores;
+  /// One bool, true only in a shadow that found rows left open. Their number is then open too.
+  Expr is_unsettled;
 };
 
 /// Of one image: `boxes` are [n, 4] and `scores` [classes, n].

@@ -25,7 +25,9 @@ class TrialRun final : public Interpreter {
   TrialRun(const Model& model, const Recipe& recipe, size_t most_bytes = SIZE_MAX)
       : most_bytes_(most_bytes) {
     try {
-      const Tensors outputs = run(model.graph, recipe(0));
+      Tensors inputs = recipe(0);
+      std::ranges::copy(initial_state(model), std::back_inserter(inputs));
+      const Tensors outputs = run(model.graph, std::move(inputs));
       is_wild = !std::ranges::all_of(outputs, is_tame);
       progress = kAllTheWay;
     } catch (const InvalidInput& error) {

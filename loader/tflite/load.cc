@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "loader/model_builder.h"
+#include "loader/tflite/fields.h"
 #include "loader/tflite/patch.h"
 #include "loader/tflite/scope.h"
 
@@ -54,6 +55,7 @@ class EntryLowering {
   void add_input(int index) {
     const TensorInfo& info = graph_.tensors[index];
     if (model_.find_tensor(info.name) != kNone) return;
+    if (info.kind == TensorInfo::Kind::complex) return add_complex_input(index);
     if (info.kind != TensorInfo::Kind::plain) {
       unsupported("input \"{}\": its element type is not supported", info.name);
     }
@@ -65,6 +67,20 @@ class EntryLowering {
     if (Shape(info.saved_dims).is_known() && may_equal(type.shape, info.saved_dims)) {
       tensor.saved_dims = info.saved_dims;
     }
+    built_.add_input(std::move(tensor));
+  }
+
+  /// It is given as floats, with a last axis for the real and the imaginary part.
+  void add_complex_input(int index) {
+    const TensorInfo& info = graph_.tensors[index];
+    constexpr int8_t kComplex64 = 8;
+    const bool is_single = info.table.scalar<int8_t>(tensor_field::kType) == kComplex64;
+    Dims dims = info.saved_dims;
+    dims.push_back(2);
+    const Type type{is_single ? DType::f32 : DType::f64, dims};
+    scope_.define(index, built_.builder().input(type));
+    SourceTensor tensor = describe(index);
+    tensor.declared = type;
     built_.add_input(std::move(tensor));
   }
 

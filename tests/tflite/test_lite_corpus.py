@@ -24,7 +24,8 @@ WRONGLY_SHIPPED = {
     "seanet_int16/leaky_relu11": lambda x: np.maximum(x, x * np.float32(0.3)),
 }
 HYBRID = "onert_micro_circle/fully_connected_float_weights_quantized_int8"
-DISPUTED = {*WRONGLY_SHIPPED, HYBRID}
+LSTM = "onert_micro_circle/unidir_lstm_int8"
+DISPUTED = {*WRONGLY_SHIPPED, HYBRID, LSTM}
 
 
 def cases():
@@ -102,6 +103,18 @@ def test_the_shipped_hybrid_product_leaves_its_input_unquantized(assay, shared, 
     case = Dispute(assay, tmp_path, HYBRID)
     np.testing.assert_allclose(case.shipped, case.truth(dense), 1e-6)
     np.testing.assert_allclose(case.ours, case.litert, 1e-6)
+
+
+def test_the_shipped_integer_lstm_differs_from_litert_in_one_element(assay, shared, tmp_path):
+    """Its real value is 47.51, so both are honest. LiteRT needs the intermediate tensors listed."""
+    path = CORPUS / "suites" / f"{LSTM}.circle"
+    inputs = dict(np.load(path.with_suffix(".inputs.npz")))
+    model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
+    model.version, model.subgraphs[0].operators[0].intermediates = 3, range(15, 20)
+    got = run_reference(assay, tmp_path, path.read_bytes(), inputs)
+    assert_same(got, run_litert(serialize(model), inputs))
+    (ours,), (shipped,) = got.values(), np.load(path.with_suffix(".expected.npz")).values()
+    assert (ours[ours != shipped].tolist(), shipped[ours != shipped].tolist()) == ([47], [48])
 
 
 def test_double_rounding_gives_the_shipped_leaky_relu(assay, shared, tmp_path):

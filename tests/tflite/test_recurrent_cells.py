@@ -302,6 +302,12 @@ def test_verify_finds_a_fault_that_needs_state(assay, tmp_path):
     assert (report["first_wrong"]["op"], report["first_wrong"]["step"]) == ("RNN", 1)
 
 
+def test_an_svdf_without_its_second_weights_is_refused(assay, tmp_path):
+    done = assay("run", *save_case(tmp_path, *one_node("SVDF", (2, 3), (4, 3))))
+    assert done.returncode == 2
+    assert "input 2 is missing" in done.stderr
+
+
 def test_a_state_of_the_wrong_size_is_refused(assay, tmp_path):
     make = Floats()
     operands = [make.input(BATCH, FEATURES), *rnn_operands(make)[:3], variable(BATCH, UNITS + 1)]

@@ -103,6 +103,14 @@ def test_same_as_litert(assay, tmp_path, name):
     assert_same_as_litert(assay, tmp_path, *CASES[name])
 
 
+def test_a_complex_input_is_given_as_pairs_of_floats(assay, tmp_path):
+    model, _ = one_node("COMPLEX_ABS", np.zeros(2, np.complex64), results=np.float32)
+    inputs = {"x0": np.float32([[3, -4], [5, 12]])}
+    (y,) = run_reference(assay, tmp_path, model, inputs).values()
+    assert y.tolist() == [5, 13]
+    assert assay.report("verify", *save_case(tmp_path, model, inputs))["verdict"] == "agrees"
+
+
 def detector(quantized=False, **settings):
     settings = {
         "max_detections": 12,
@@ -160,6 +168,8 @@ def test_detectors_find_the_same_rows(assay, tmp_path, name):
 
 
 VERIFIED = {
+    "classes of equal scores": detector(True, max_classes_per_detection=3, max_detections=30),
+    "nms of equal scores": suppression(40, 0.0, np.round(uniform(40) * 4)),
     **{name: CASES[name] for name in ("soft nms", "spectrum of one row", "unsorted PROD")},
     **{name: DETECTORS[name][0] for name in ("fast, with rows to spare", "regular, quantized")},
 }

@@ -76,7 +76,21 @@ def total_in_a_loop():
     return make_model(main, initializer(bell(*SHAPE, seed=1)), condition, body)
 
 
-@pytest.mark.parametrize("build", [running_total, total_in_a_branch, total_in_a_loop])
+def total_in_a_condition():
+    main, x = started()
+    condition, body = (Graph([result(np.int32), floats()]) for _ in range(2))
+    accumulate(condition, handle(condition), condition.inputs[1])
+    condition.add("LESS", [condition.inputs[0], 2], np.bool_)
+    body.outputs = [body.add("ADD", [body.inputs[0], 1], np.int32), body.inputs[1]]
+    table = options("While", condSubgraphIndex=2, bodySubgraphIndex=3)
+    last = main.add("WHILE", [0, x], [result(np.int32), floats()], table)
+    main.add("ADD", [last[1], main.add("READ_VARIABLE", [handle(main)], floats())], floats())
+    return make_model(main, initializer(bell(*SHAPE, seed=1)), condition, body)
+
+
+@pytest.mark.parametrize(
+    "build", [running_total, total_in_a_branch, total_in_a_loop, total_in_a_condition]
+)
 def test_variables(assay, tmp_path, build):
     model, inputs = build()
     assert_same_steps(assay, tmp_path, model, shuffled_steps(inputs, 6))
@@ -128,7 +142,18 @@ def test_a_variable_keeps_its_element_type(assay, tmp_path):
     model, _ = make_model(main, initializer(np.ones(SHAPE, np.int32)))
     done = assay("run", *save_case(tmp_path, model), "-o", tmp_path / "y.npz")
     assert done.returncode == 2
-    assert "cannot assign i32[2,3]" in done.stderr or "declared as f32" in done.stderr
+    assert "declared as f32, but the operator gives i32" in done.stderr
+
+
+def test_generated_inputs_start_each_case_afresh(assay, tmp_path):
+    case = save_case(tmp_path, running_total()[0])
+    assert (
+        assay("run", *case, "--samples", 2, "--steps", 2, "-o", tmp_path / "y.npz").returncode == 0
+    )
+    steps = {key.split("/")[0]: y for key, y in np.load(tmp_path / "y.npz").items()}
+    for case in ("@case0", "@case1"):
+        np.testing.assert_array_equal(steps[f"{case}.step0"], abs(bell(*SHAPE, seed=1)))
+        assert not np.array_equal(steps[f"{case}.step1"], steps[f"{case}.step0"])
 
 
 @pytest.mark.parametrize("name", ["mnist_lstm", "dtln_int8"])

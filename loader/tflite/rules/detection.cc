@@ -16,9 +16,14 @@ Exprs non_max_suppression(LiteNode& node, bool is_soft) {
   const KeptBoxes kept =
       suppress(op, node.input(0), unsqueeze(node.input(1), {0}),
                {most, node.input(3), node.input(4), is_soft ? node.input(5) : Expr()});
-  const Expr positions = convert(filled_to(kept.boxes, most), DType::i32);
-  const Expr count = convert(reshape(size_of(kept.boxes, 0), {}), DType::i32);
-  if (is_soft) return {positions, filled_to(kept.scores, most), count};
+  const Expr found = size_of(kept.boxes, 0);
+  const auto open_where = [&](Expr x, Expr marks) {
+    return node.builder().emit(LeftOpen{}, {x, marks & kept.is_unsettled});
+  };
+  const Expr is_spare = iota(most) >= found;
+  const Expr positions = open_where(convert(filled_to(kept.boxes, most), DType::i32), is_spare);
+  const Expr count = reshape(open_where(convert(found, DType::i32), kept.is_unsettled), {});
+  if (is_soft) return {positions, open_where(filled_to(kept.scores, most), is_spare), count};
   return {positions, count};
 }
 
@@ -38,6 +43,13 @@ Expr real_detector_input(const LiteNode& node, int input) {
   }
   return gather(node.builder().constant(Tensor::from_doubles(DType::f32, {256}, values)),
                 convert(x, DType::i64));
+}
+
+/// LiteRT lists the classes of a box by a sort that leaves equal scores in any order.
+Expr open_at_ties(Expr classes, Expr their_scores, Expr all_scores) {
+  const Expr is_equal = equal(unsqueeze(their_scores, {2}), unsqueeze(all_scores, {1}));
+  const Expr is_tied = reduce(Reduction::sum, convert(is_equal, DType::i64), {2}) > 1.0;
+  return classes.builder().emit(LeftOpen{}, {convert(classes, DType::f32), is_tied});
 }
 
 class Detector {
@@ -113,6 +125,7 @@ class Detector {
     const Expr corners = broadcast(unsqueeze(gather(boxes, kept), {1}),
                                    sizes(node_.builder(), {found, listed, 4.0}));
     Exprs columns{corners, gather(ranked[1], kept), gather(ranked[0], kept)};
+    if (listed > 1) columns[1] = open_at_ties(columns[1], columns[2], gather(scores, kept));
     for (Expr& column : columns)
       column = merge_axes(pad(column, 1, 0.0, rows_of_box - listed), 0, 2);
     const Expr row = row_numbers();

@@ -5,6 +5,7 @@
 #include "kernels/fixed/gates.h"
 #include "kernels/fixed/rescale.h"
 #include "loader/tflite/rules/cells.h"
+#include "loader/tflite/rules/quantized.h"
 #include "lower/linear.h"
 
 namespace assay::tflite {
@@ -26,8 +27,7 @@ Expr shifted_down(Expr x, int count) {
 
 Expr multiplied(const LiteNode& node, Expr x, float multiplier) {
   const Rescale how{.channels = {multiplier}, .to = Bounded::whole({DType::i32})};
-  const Rounding rounding = parse_rounding(node.rounding()).value_or(Rounding::reference);
-  return x.builder().emit(rescale(how, rounding), {x});
+  return emit_rounded(node, rescale(how, Rounding::reference), {x});
 }
 
 Expr less_zero_point(Expr x, int64_t zero_point) {
@@ -136,7 +136,9 @@ class IntegerLstm {
 
   /// From the product of two fractions to the steps of the output.
   Expr projected(Subgraph& inner, Expr hidden) const {
-    const TensorInfo& info = node_.intermediate_info(kGates);
+    // Files for microcontrollers list no intermediate tensors, and have no projection.
+    const bool is_output = node_.info().intermediates.empty() && !node_.has_input(at_.projection());
+    const TensorInfo& info = is_output ? output_ : node_.intermediate_info(kGates);
     const auto zero_point = static_cast<double>(info.zero_point());
     const Expr steps = multiplied(node_, hidden, static_cast<float>(0x1p-30 / info.scale()));
     if (!node_.has_input(at_.projection())) return saturated(steps + zero_point, DType::i8);
@@ -170,8 +172,8 @@ Expr times_fraction(Expr x, Expr fraction) {
 }  // namespace
 
 Exprs integer_lstm(const LiteNode& node, LstmLayer layer) {
-  if (node.input(0).dtype() != DType::i8 || node.info().intermediates.size() != kGates + 1) {
-    unsupported("an integer LSTM must have int8 inputs, 16-bit gates and 5 intermediate tensors");
+  if (node.input(0).dtype() != DType::i8 || node.info().intermediates.size() > kGates + 1) {
+    unsupported("an integer LSTM is supported with int8 inputs and 16-bit gates");
   }
   require_type(node, layer.at.output_state, DType::i8);
   require_type(node, layer.at.output_state + 1, DType::i16);

@@ -241,7 +241,8 @@ Bounded result_range(const LiteNode& node) {
 
 Expr emit_rounded(const LiteNode& node, Rounded op, const Exprs& operands) {
   op.rounding = parse_rounding(node.rounding()).value_or(Rounding::reference);
-  return node.builder().emit(std::move(op), operands);
+  // The operands of a recurrent cell are those of its loop.
+  return operands.at(0).builder().emit(std::move(op), operands);
 }
 
 Expr dequantized(Expr x, const QuantizationParameters& parameters) {

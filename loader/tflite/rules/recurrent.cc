@@ -296,6 +296,7 @@ Exprs svdf(LiteNode& node) {
   const Expr x = node.input(0);
   const bool is_real = is_float(x.dtype());
   const int rank = node.option(svdf_options::kRank);
+  require(node.has_input(2), "input 2 is missing");
   const Expr in_time = is_real ? real_input(node, 2) : convert(node.input(2), DType::i32);
   require(x.rank() == 2 && in_time.rank() == 2 && rank > 0 && in_time.known_dim(0) % rank == 0,
           "cannot filter {} by {} with a rank of {}", x.type(), in_time.type(), rank);
