@@ -7,6 +7,7 @@ namespace assay::tflite {
 // One line for each file in rules/.
 // clang-format off
 #define ASSAY_LITE_FAMILIES(X) \
+  X(add_bit_rules) \
   X(add_control_rules) \
   X(add_detection_rules) \
   X(add_elementwise_rules) \

@@ -427,6 +427,14 @@ case(
     decompositionSubgraphIndex=1,
     compositeAttributes=[0],
 )
+for algorithm, length, dtype in ((0, 2, np.uint32), (1, 3, I64), (2, 2, I32), (2, 2, np.uint64)):
+    case(
+        "STABLEHLO_RNG_BIT_GENERATOR",
+        given([2**63 + 5, 2**32 - 2, 7 << 40][:length], np.uint64),
+        to=[result(np.uint64, shape=[length]), result(dtype, shape=[3, 5])],
+        table="StablehloRngBitGenerator",
+        algorithm=algorithm,
+    )
 
 
 def build(op, operands, to, table, fields, bodies):
@@ -435,18 +443,21 @@ def build(op, operands, to, table, fields, bodies):
     return make_model(graph, *bodies)
 
 
-every_case = pytest.mark.parametrize(("op", "operands", "to", "table", "fields", "bodies"), CASES)
+FIELDS = ("op", "operands", "to", "table", "fields", "bodies")
+A_SPREAD = [
+    pytest.param(*one.values, id=one.id, marks=pytest.mark.heavy if i % 20 else ())
+    for i, one in enumerate(CASES)
+]
 
 
-@every_case
+@pytest.mark.parametrize(FIELDS, CASES)
 def test_run_matches_litert(assay, tmp_path, op, operands, to, table, fields, bodies):
     kernels = "builtin" if op in BY_DEFAULT_KERNELS else "reference"
     model, inputs = build(op, operands, to, table, fields, bodies)
     assert_same_as_litert(assay, tmp_path, model, inputs, kernels=kernels)
 
 
-@pytest.mark.heavy
-@every_case
+@pytest.mark.parametrize(FIELDS, A_SPREAD)
 def test_verify_accepts_litert(assay, tmp_path, op, operands, to, table, fields, bodies):
     model, inputs = build(op, operands, to, table, fields, bodies)
     done = assay(

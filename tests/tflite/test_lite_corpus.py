@@ -50,7 +50,9 @@ def test_run_gives_the_expected_values(assay, tmp_path, model, inputs, expected)
     given = ["--inputs", inputs] if inputs.exists() else []
     done = assay("run", model, *given, "-o", tmp_path / "out.npz")
     assert done.returncode == 0, done.stderr
-    assert_same(np.load(tmp_path / "out.npz"), np.load(expected), tolerance=1e-4)
+    got = dict(np.load(tmp_path / "out.npz"))
+    got[""] = next(iter(got.values()))  # two models leave their only output unnamed
+    assert_same(got, np.load(expected), tolerance=1e-4)
 
 
 class Dispute:

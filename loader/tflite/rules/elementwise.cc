@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/elementwise/convert.h"
 #include "loader/tflite/rules.h"
 
 namespace assay::tflite {
@@ -105,32 +104,6 @@ Expr cast(LiteNode& node) {
   return convert(node.input(0), node.output_dtype());
 }
 
-/// Between types of different widths, the last axis holds the parts, the lowest first.
-Expr bitcast(LiteNode& node) {
-  const auto as = [&](DType dtype, Expr x) { return node.builder().emit(Bitcast{dtype}, {x}); };
-  const auto bits_of = [](DType dtype) {
-    const auto bits = parse_dtype(fmt::format("u{}", bit_width(dtype)));
-    require(bits && bit_width(dtype) >= 8, "cannot take the bits of {}", dtype);
-    return *bits;
-  };
-  const Expr x = node.input(0);
-  const DType to = node.output_dtype();
-  if (bits_of(x.dtype()) == bits_of(to)) return as(to, x);
-  const bool splits = bit_width(x.dtype()) > bit_width(to);
-  const DType wide = bits_of(splits ? x.dtype() : to);
-  const int part = bit_width(splits ? to : x.dtype());
-  const Dim parts = bit_width(wide) / part;
-  const Expr shifts = convert(iota(integers(node.builder(), {parts})) * part, wide);
-  const Expr bits = as(bits_of(x.dtype()), x);
-  if (splits) {
-    return as(to,
-              convert(binary(Operation::shift_right, unsqueeze(bits, {-1}), shifts), bits_of(to)));
-  }
-  require(x.known_dim(-1) == parts, "cannot join the last axis of {} into {}", x.type(), to);
-  return as(
-      to, reduce(Reduction::sum, binary(Operation::shift_left, convert(bits, wide), shifts), {-1}));
-}
-
 /// Rounds to a grid that is moved to include 0. The grid is worked out in float32.
 Expr fake_quant(LiteNode& node) {
   using namespace fake_quant_options;
@@ -155,7 +128,6 @@ void add_elementwise_rules(Rules& rules) {
   add_unary_rules(rules);
   add_binary_rules(rules);
   add_comparison_rules(rules);
-  rules.add("BITCAST", bitcast, Serves::quantized);
   rules.add("FAKE_QUANT", fake_quant);
   rules.add("CAST", cast, Serves::quantized);
   rules.add("DEQUANTIZE", [](LiteNode& node) {
