@@ -30,8 +30,12 @@ Expr bias_at(const LiteNode& node, int i) {
 }
 
 template <class Product>
-Expr with_bias(const Product& op, Expr x, Expr weights, Expr bias) {
-  return x.builder().emit(op, bias ? Exprs{x, weights, bias} : Exprs{x, weights});
+Expr activated_product(const LiteNode& node, const Product& op, Expr x, Expr weights, Expr bias) {
+  const Builder::Mark start = x.builder().mark();
+  const Expr y = x.builder().emit(op, bias ? Exprs{x, weights, bias} : Exprs{x, weights});
+  // Rounding commutes with a clamp, and the kernel stores its own type fastest.
+  const bool clamps = node.activation() != Activation::none && node.activation() < Activation::tanh;
+  return node.activate(clamps ? x.builder().seal({y}, start)[0] : y);
 }
 
 Expr conv_2d(LiteNode& node) {
@@ -43,8 +47,8 @@ Expr conv_2d(LiteNode& node) {
       windows_of(node.option(kPadding), {node.option(kStrideH), node.option(kStrideW)},
                  {node.option(kDilationHFactor), node.option(kDilationWFactor)});
   const Dim groups = std::max<Dim>(x.known_dim(-1) / std::max<Dim>(filter.known_dim(-1), 1), 1);
-  return node.activate(
-      with_bias(Conv{windows, groups, true, FilterLayout::ohwi}, x, filter, bias_at(node, 2)));
+  return activated_product(node, Conv{windows, groups, true, FilterLayout::ohwi}, x, filter,
+                           bias_at(node, 2));
 }
 
 /// The depth multiplier follows from the shapes. LiteRT ignores the option too.
@@ -56,8 +60,8 @@ Expr depthwise_conv_2d(LiteNode& node) {
       windows_of(node.option(kPadding), {node.option(kStrideH), node.option(kStrideW)},
                  {node.option(kDilationHFactor), node.option(kDilationWFactor)});
   const Expr filter = unsqueeze(squeeze(node.input(1), {0}), {2});
-  return node.activate(with_bias(Conv{windows, x.known_dim(-1), true, FilterLayout::hwio}, x,
-                                 filter, bias_at(node, 2)));
+  return activated_product(node, Conv{windows, x.known_dim(-1), true, FilterLayout::hwio}, x,
+                           filter, bias_at(node, 2));
 }
 
 Windows windows_3d(const LiteNode& node) {
@@ -69,8 +73,8 @@ Windows windows_3d(const LiteNode& node) {
 }
 
 Expr conv_3d(LiteNode& node) {
-  return node.activate(with_bias(Conv{windows_3d(node), 1, true, FilterLayout::hwio}, node.input(0),
-                                 node.input(1), bias_at(node, 2)));
+  return activated_product(node, Conv{windows_3d(node), 1, true, FilterLayout::hwio}, node.input(0),
+                           node.input(1), bias_at(node, 2));
 }
 
 /// Operands: the result's shape, a filter, the data and a bias. The padding is that of the
@@ -95,7 +99,7 @@ Expr transposed(LiteNode& node, Windows windows, Expr filter) {
     op.windows.push_back(window);
     op.output_padding.push_back(std::max<Dim>(-spare, 0));
   }
-  return node.activate(with_bias(op, x, filter, bias_at(node, 3)));
+  return activated_product(node, op, x, filter, bias_at(node, 3));
 }
 
 Expr transpose_conv(LiteNode& node) {
