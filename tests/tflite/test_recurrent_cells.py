@@ -44,8 +44,8 @@ def lstm_weights(make, features, coupled=False, peepholes=False, outputs=None):
     ]
 
 
-def sequence_shape(time_major, features=FEATURES):
-    return (TIME, BATCH, features) if time_major else (BATCH, TIME, features)
+def sequence_shape(time_major):
+    return (TIME, BATCH, FEATURES) if time_major else (BATCH, TIME, FEATURES)
 
 
 def lstm_node(x, weights, state, gains, time_major, settings, **more):
@@ -284,6 +284,15 @@ def test_integer_cells_match_to_the_bit(assay, tmp_path, name):
 def test_verify_raises_no_alarm_at_later_steps(assay, tmp_path, case):
     model, inputs = case
     assert verify_steps(assay, tmp_path, model, shuffled_steps(inputs, 8))["verdict"] == "agrees"
+
+
+@pytest.mark.parametrize("name", ["time major", "svdf"])
+def test_state_that_no_tap_shows_is_inherited(assay, tmp_path, name):
+    """Another file's variables are not tapped."""
+    model, inputs = CELLS[name](Floats())
+    other = save_case(tmp_path, model, name="other")
+    report = verify_steps(assay, tmp_path, model, shuffled_steps(inputs, 30), "--against", *other)
+    assert report["verdict"] == "agrees"
 
 
 def test_verify_finds_a_fault_that_needs_state(assay, tmp_path):

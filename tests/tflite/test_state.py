@@ -103,6 +103,14 @@ def test_outputs_alone_inherit_the_rounding_of_many_steps(assay, tmp_path):
     assert report["verdict"] == "agrees"
 
 
+def test_outputs_alone_still_show_a_small_leak(assay, tmp_path):
+    model, inputs = running_total(decay=1.0)
+    other = save_case(tmp_path, running_total(decay=0.99999)[0], name="other")
+    arguments = "--outputs-only", "--against", *other
+    report = verify_steps(assay, tmp_path, model, [inputs] * 20, *arguments, status=1)
+    assert report["verdict"] == "wrong"
+
+
 def test_only_the_node_that_spoils_the_state_is_blamed(assay, tmp_path):
     model, inputs = running_total()
     other = save_case(tmp_path, running_total(decay=0.70001)[0], name="other")
