@@ -138,6 +138,10 @@ void summarize_rounding(const Findings& findings, Summary& summary) {
     if ((roundings >> static_cast<int>(rounding) & 1) != 0)
       summary.roundings.push_back(rounding_name(rounding));
   }
+  // Without taps, a profile that fits only some cases fits by chance.
+  if (!summary.roundings.empty() || findings.trials[0].has_taps) return;
+  summary.verdict = Verdict::inconclusive;
+  for (OutputSummary& output : summary.outputs) output.verdict = Verdict::inconclusive;
 }
 
 }  // namespace

@@ -74,7 +74,8 @@ std::string output_line(const OutputSummary& output, size_t name_width) {
                                 ? count_of(std::llround(score.max_abs_error), "step")
                                 : fmt::format("{:.1e}", score.max_abs_error);
   if (output.verdict == Verdict::inconclusive) {
-    if (output.trial->roundings == 0U) return fmt::format("{}  max error {}\n", start, error);
+    if (output.trial->roundings && !output.trial->has_taps)
+      return fmt::format("{}  max error {}\n", start, error);
     if (score.resolution >= 1)
       return start + "  rounding alone could move it as far as its value\n";
     return start +

@@ -56,11 +56,11 @@ def test_a_demanded_profile_is_held_to_the_bit(assay, shared):
 
 
 def test_outputs_alone_prove_nothing_without_a_profile(assay, shared):
-    backend = ("--backend", "litert:kernels=builtin")
-    assert (
-        assay.report("verify", *resnet(shared), *backend, "--outputs-only", status=4)["roundings"]
-        == []
-    )
+    """Some of the generated cases saturate, and so match every profile."""
+    model, *given = resnet(shared)
+    how = ("--backend", "litert:kernels=builtin", "--outputs-only")
+    for inputs in (given, ("--samples", 25, "--seed", 10)):
+        assert assay.report("verify", model, *inputs, *how, status=4)["roundings"] == []
 
 
 def test_a_zeroed_bias_element_is_blamed(assay, shared, tmp_path):
