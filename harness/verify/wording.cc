@@ -70,12 +70,13 @@ std::string output_line(const OutputSummary& output, size_t name_width) {
   const std::string start =
       fmt::format("  {:<{}}  {}", printable(output.name), name_width, output.truth());
   if (!score.mismatch.empty()) return fmt::format("{}  {}\n", start, score.mismatch);
-  const std::string error = output.is_quantized
-                                ? count_of(std::llround(score.max_abs_error), "step")
-                                : fmt::format("{:.1e}", score.max_abs_error);
+  const auto error_text = [&](double error) {
+    return output.is_quantized ? count_of(std::llround(error), "step")
+                               : fmt::format("{:.1e}", error);
+  };
   if (output.verdict == Verdict::inconclusive) {
     if (output.trial->roundings && !output.trial->has_taps)
-      return fmt::format("{}  max error {}\n", start, error);
+      return fmt::format("{}  max error {}\n", start, error_text(output.max_abs_error));
     if (score.resolution >= 1)
       return start + "  rounding alone could move it as far as its value\n";
     return start +
@@ -84,8 +85,8 @@ std::string output_line(const OutputSummary& output, size_t name_width) {
   std::string line =
       fmt::format("{}  score {} (limit {})", start, score_text(score.worst), kScoreLimit);
   if (score.max_abs_error > 0) {
-    line +=
-        fmt::format("   max error {} at {}", error, index_text(output.truth(), score.max_error_at));
+    line += fmt::format("   max error {} at {}", error_text(score.max_abs_error),
+                        index_text(output.truth(), score.max_error_at));
   }
   if (score.left_out > 0) line += fmt::format(", {} left out", count_of(score.left_out, "element"));
   if (!score.wrong.empty() && std::isinf(score.worst)) {
