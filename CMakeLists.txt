@@ -3,6 +3,7 @@ project(assay VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ASSAY_TESTS "Build the tests" OFF)
 option(ASSAY_BENCH "Build the kernel benchmarks" OFF)
+option(ASSAY_BATCH "Compile files in batches: a shorter clean build, but longer rebuilds" ON)
 option(ASSAY_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 
 include(cmake/options.cmake)

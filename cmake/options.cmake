@@ -20,12 +20,29 @@ if(ASSAY_SANITIZE)
   add_link_options(${sanitizers})
 endif()
 
+# Most of a file's compile time goes to headers, so files are compiled in batches. A file that
+# includes itself once for each instruction set stays on its own.
+function(assay_batch target)
+  if(NOT ASSAY_BATCH)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    file(STRINGS ${source} per_target REGEX "hwy/foreach_target.h")
+    if(per_target)
+      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
+endfunction()
+
 # Makes the static library assay_<folder> from every source file under the calling folder.
 function(assay_folder folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   add_library(assay_${folder} STATIC ${sources})
   target_include_directories(assay_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(assay_${folder} ${ARGN})
+  assay_batch(assay_${folder})
   # Most folders run once for each node or file, and a lighter optimizer keeps the build short.
   if(NOT folder MATCHES "^(ir|kernels|interpreter|compare)$")
     target_compile_options(assay_${folder} PRIVATE -O1 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

@@ -1,3 +1,2 @@
 assay_folder(ir PUBLIC fmt::fmt)
 assay_vectorize(ir)
-assay_vectorize(ir)

@@ -14,6 +14,7 @@ foreach(folder IN LISTS ASSAY_FOLDERS)
     target_compile_definitions(${folder}_test PRIVATE ASSAY_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     # Tests are mostly tables, which take long to optimize and no time to run.
     target_compile_options(${folder}_test PRIVATE -O0)
+    assay_batch(${folder}_test)
     add_test(NAME ${folder} COMMAND ${folder}_test)
     set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
   endif()

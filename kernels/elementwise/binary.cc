@@ -80,43 +80,43 @@ void each_whole(const IntegerBlocks& blocks, DType type) {
   }
 }
 
-enum class Rounding : uint8_t { none, sum, product, quotient, power, library };
+enum class NoiseKind : uint8_t { none, sum, product, quotient, power, library };
 
 struct BinaryRow {
   Operation operation;
   std::string_view name;
   void (*real)(const RealBlocks&);
-  Rounding rounding;
+  NoiseKind rounding;
   void (*integer)(const IntegerBlocks&, DType);
 };
 
 // clang-format off
 constexpr BinaryRow kBinaryRows[] = {
-  {Operation::add, "add", vectorized<vm::Operation::add>, Rounding::sum,
+  {Operation::add, "add", vectorized<vm::Operation::add>, NoiseKind::sum,
    each_whole<[](Unsigned a, Unsigned b, DType) { return a + b; }>},
-  {Operation::subtract, "subtract", vectorized<vm::Operation::subtract>, Rounding::sum,
+  {Operation::subtract, "subtract", vectorized<vm::Operation::subtract>, NoiseKind::sum,
    each_whole<[](Unsigned a, Unsigned b, DType) { return a - b; }>},
-  {Operation::multiply, "multiply", vectorized<vm::Operation::multiply>, Rounding::product,
+  {Operation::multiply, "multiply", vectorized<vm::Operation::multiply>, NoiseKind::product,
    each_whole<[](Unsigned a, Unsigned b, DType) { return a * b; }>},
-  {Operation::divide, "divide", vectorized<vm::Operation::divide>, Rounding::quotient, each_whole<whole_quotient>},
-  {Operation::floor_divide, "floor_divide", each_real<real_floor_divide>, Rounding::none, each_whole<whole_floor_quotient>},
-  {Operation::remainder, "remainder", each_real<real_remainder>, Rounding::none, each_whole<whole_remainder>},
-  {Operation::floor_remainder, "floor_remainder", each_real<real_floor_remainder>, Rounding::product,
+  {Operation::divide, "divide", vectorized<vm::Operation::divide>, NoiseKind::quotient, each_whole<whole_quotient>},
+  {Operation::floor_divide, "floor_divide", each_real<real_floor_divide>, NoiseKind::none, each_whole<whole_floor_quotient>},
+  {Operation::remainder, "remainder", each_real<real_remainder>, NoiseKind::none, each_whole<whole_remainder>},
+  {Operation::floor_remainder, "floor_remainder", each_real<real_floor_remainder>, NoiseKind::product,
    each_whole<whole_floor_remainder>},
-  {Operation::pow, "pow", real_power, Rounding::power, each_whole<whole_power>},
-  {Operation::atan2, "atan2", vectorized<vm::Operation::atan2>, Rounding::library, nullptr},
-  {Operation::max, "max", vectorized<vm::Operation::max>, Rounding::none,
+  {Operation::pow, "pow", real_power, NoiseKind::power, each_whole<whole_power>},
+  {Operation::atan2, "atan2", vectorized<vm::Operation::atan2>, NoiseKind::library, nullptr},
+  {Operation::max, "max", vectorized<vm::Operation::max>, NoiseKind::none,
    each_whole<[](int64_t a, int64_t b, DType t) { return whole_less(a, b, t) ? b : a; }>},
-  {Operation::min, "min", vectorized<vm::Operation::min>, Rounding::none,
+  {Operation::min, "min", vectorized<vm::Operation::min>, NoiseKind::none,
    each_whole<[](int64_t a, int64_t b, DType t) { return whole_less(b, a, t) ? b : a; }>},
-  {Operation::prelu, "prelu", each_real<real_prelu>, Rounding::product,
+  {Operation::prelu, "prelu", each_real<real_prelu>, NoiseKind::product,
    each_whole<[](int64_t a, Unsigned b, DType t) { return a * (whole_less(a, 0, t) ? b : 1); }>},
-  {Operation::bit_and, "and", nullptr, Rounding::none, each_whole<[](int64_t a, int64_t b, DType) { return a & b; }>},
-  {Operation::bit_or, "or", nullptr, Rounding::none, each_whole<[](int64_t a, int64_t b, DType) { return a | b; }>},
-  {Operation::bit_xor, "xor", nullptr, Rounding::none, each_whole<[](int64_t a, int64_t b, DType) { return a ^ b; }>},
-  {Operation::shift_left, "shift_left", nullptr, Rounding::none,
+  {Operation::bit_and, "and", nullptr, NoiseKind::none, each_whole<[](int64_t a, int64_t b, DType) { return a & b; }>},
+  {Operation::bit_or, "or", nullptr, NoiseKind::none, each_whole<[](int64_t a, int64_t b, DType) { return a | b; }>},
+  {Operation::bit_xor, "xor", nullptr, NoiseKind::none, each_whole<[](int64_t a, int64_t b, DType) { return a ^ b; }>},
+  {Operation::shift_left, "shift_left", nullptr, NoiseKind::none,
    each_whole<[](Unsigned a, Unsigned b, DType) { return b < 64 ? a << b : 0; }>},
-  {Operation::shift_right, "shift_right", nullptr, Rounding::none, each_whole<whole_shift_right>},
+  {Operation::shift_right, "shift_right", nullptr, NoiseKind::none, each_whole<whole_shift_right>},
 };
 // clang-format on
 
@@ -196,25 +196,25 @@ Tensor Binary::noise(const Call& call, const Tensor& y, const Noise& target) con
         DType::f64, [&](double result) { return roundoffs * u * std::abs(result); }, y);
   };
   switch (row.rounding) {
-    case Rounding::none:
+    case NoiseKind::none:
       return {};
-    case Rounding::sum:
+    case NoiseKind::sum:
       // Relative to the terms, not the sum: compilers reorder sums, and fold a later scale into
       // the terms, which then round before they cancel.
       if (!scaling_rounds_terms(call, target) && all_exact(call, target, row.real)) return {};
       return map_elements(
           DType::f64, [u](double a, double b, double) { return u * (std::abs(a) + std::abs(b)); },
           call.in[0], call.in[1], y);
-    case Rounding::product:
+    case NoiseKind::product:
       return all_exact(call, target, row.real) ? Tensor() : relative_to_result(1);
-    case Rounding::quotient:
+    case NoiseKind::quotient:
       // Runtimes multiply by the reciprocal, which is exact only for a power of two.
       if ((target.on_constants || all_powers_of_two(call.in[1])) &&
           all_exact(call, target, row.real)) {
         return {};
       }
       return relative_to_result(1);
-    case Rounding::power:
+    case NoiseKind::power:
       // exp(b·ln a) rounds its exponent, which is ln y. The binade of y bounds that logarithm.
       if (target.on_constants && all_exact(call, target, row.real)) return {};
       return map_elements(
@@ -225,7 +225,7 @@ Tensor Binary::noise(const Call& call, const Tensor& y, const Noise& target) con
             return u * std::abs(result) * (2 + 0.7 * std::abs(binade - 0.5));
           },
           y);
-    case Rounding::library:
+    case NoiseKind::library:
       return relative_to_result(2);
   }
   return {};

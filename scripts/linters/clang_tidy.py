@@ -50,14 +50,21 @@ def lint_unit(unit: Unit, sources: list[Path]) -> bool:
     return result.returncode == 0
 
 
+def sources_of(compiled: Path) -> list[Path]:
+    """The project's files behind one that the build compiles, which may be a batch of them."""
+    if compiled.parent.name != "Unity":
+        return [compiled.resolve()]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', compiled.read_text())]
+
+
 def run_clang_tidy(files: list[Path]) -> bool:
     wanted = {path.resolve() for path in files if path.suffix == ".cc"}
     units: dict[Unit, list[Path]] = defaultdict(list)
     for entry in json.loads(Path("build/compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
-        if source in wanted:
-            wanted.remove(source)
-            units[unit_of(source, entry["command"])].append(source)
+        for source in sources_of(Path(entry["file"])):
+            if source in wanted:
+                wanted.remove(source)
+                units[unit_of(source, entry["command"])].append(source)
     for source in sorted(wanted):
         print(f"{source}: no CMake target builds this file")
     # Largest first, so that no core is left with a long unit at the end.

@@ -1,0 +1,14 @@
+// Each command adds its own options, from a file of its own.
+#pragma once
+
+#include "cli/options.h"
+
+namespace assay {
+
+void add_verify(CLI::App& app, Invocation& invocation);
+void add_run(CLI::App& app, Invocation& invocation);
+void add_diff(CLI::App& app, Invocation& invocation);
+void add_inspect(CLI::App& app, Invocation& invocation);
+void add_operators(CLI::App& app, Invocation& invocation);
+
+}  // namespace assay

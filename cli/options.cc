@@ -1,0 +1,98 @@
+#include "cli/options.h"
+
+#include <cmath>
+
+namespace assay {
+
+void add_repeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                  const std::string& type, const std::string& help, const std::string& group) {
+  command.add_option(name, values, help)->type_name(type)->allow_extra_args(false)->group(group);
+}
+
+CLI::Validator at_least(double least) {
+  return {[least](const std::string& text) {
+            const double value = std::strtod(text.c_str(), nullptr);
+            return std::isfinite(value) && value >= least
+                       ? ""
+                       : fmt::format("{} is not a number of at least {}", text, least);
+          },
+          ""};
+}
+
+void add_signature(CLI::App& command, std::string& signature) {
+  command.add_option("--signature", signature, "The entry point of a TFLite or Circle model")
+      ->type_name("KEY");
+}
+
+void add_workload(CLI::App& command, WorkloadOptions& options) {
+  const std::string group = "Inputs";
+  command.add_option("MODEL", options.model, "An ONNX, TFLite or Circle file, or an nnpackage")
+      ->required()
+      ->type_name("");
+  add_repeated(command, "--output", options.outputs, "NAME",
+               "Compute this tensor in place of the model's outputs (repeatable)", "Options");
+  command
+      .add_option("--rounding", options.rounding,
+                  "Round quantized TFLite as reference (default), single, double or xnnpack; "
+                  "verify then demands it")
+      ->type_name("PROFILE")
+      ->check(CLI::IsMember({"reference", "single", "double", "xnnpack"}).description(""));
+  add_signature(command, options.signature);
+  add_repeated(command, "--inputs", options.inputs, "FILE",
+               "HDF5, npz, npy, raw or a folder; each file is a case (repeatable)", group);
+  command.add_option("--seed", options.seed, "Generate the inputs from this seed (default 0)")
+      ->type_name("N")
+      ->check(at_least(0))
+      ->group(group);
+  command.add_option("--samples", options.samples, "Generate this many cases")
+      ->type_name("N")
+      ->check(at_least(1))
+      ->group(group);
+  add_repeated(command, "--shape", options.shapes, "NAME=1x3x224x224",
+               "The sizes of a generated input, or of a named axis (repeatable)", group);
+  command.add_option("--steps", options.steps, "Run each case this many times in a row")
+      ->type_name("N")
+      ->check(at_least(1))
+      ->group(group);
+  add_repeated(command, "--carry", options.carry, "OUT=IN",
+               "Feed an output back as an input of the next step (repeatable)", group);
+}
+
+void add_backend(CLI::App& command, BackendOptions& options, const std::string& otherwise) {
+  const std::string group = "Backend";
+  command
+      .add_option(
+          "--backend", options.spec,
+          "onnxruntime, litert or onert, with [:key=value,...], or exec:COMMAND (default: " +
+              otherwise + ")")
+      ->type_name("B")
+      ->group(group);
+  command.add_option("--precision", options.precision, "Ask for fp32, tf32, fp16 or bf16")
+      ->type_name("P")
+      ->check(CLI::IsMember({"fp32", "tf32", "fp16", "bf16"}).description(""))
+      ->group(group);
+  command
+      .add_option("--python", options.python, "The Python that has the runtime (or ASSAY_PYTHON)")
+      ->type_name("PATH")
+      ->group(group);
+  command.add_option("--via", options.via, "Start the runner through this, such as 'ssh board'")
+      ->type_name("COMMAND")
+      ->group(group);
+  command
+      .add_option("--timeout", options.timeout_seconds,
+                  "The limit for one load or run (default 600)")
+      ->type_name("SECONDS")
+      ->check(at_least(1e-3))
+      ->group(group);
+}
+
+void add_tolerance(CLI::App& command, std::optional<double>& atol, std::optional<double>& rtol) {
+  command.add_option("--atol", atol, "Allow a fixed absolute error")
+      ->type_name("X")
+      ->check(at_least(0));
+  command.add_option("--rtol", rtol, "Allow a fixed relative error")
+      ->type_name("X")
+      ->check(at_least(0));
+}
+
+}  // namespace assay
