@@ -28,6 +28,11 @@ class RunnerBackend final : public Backend {
     channel_.send(hello_request(launch.options, options.precision));
   }
 
+  BackendOffer offer() override {
+    const Reply& hello = greet();
+    return {hello.info, hello.formats, hello.options};
+  }
+
   BackendInfo load(const Program& program) override {
     const Reply& hello = greet();
     if (std::ranges::count(hello.formats, program.format) == 0) {
@@ -38,7 +43,8 @@ class RunnerBackend final : public Backend {
       require(!loaded.device.empty(), "the reply names no device");
       require_precision(loaded.precision);
     });
-    return {hello.info.name, hello.info.version, loaded.device, loaded.precision};
+    return {hello.info.name, hello.info.version, loaded.device, loaded.precision,
+            loaded.has_loose_types};
   }
 
   void run(const NamedTensors& inputs, const std::vector<std::string>& outputs,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -21,6 +22,7 @@ struct BackendOptions {
   std::string via;     // a command that the runner is started through
   std::string precision;
   double timeout_seconds = 600;  // for each request, not counting time spent by the caller
+  bool installs = true;          // under scripts/assay, packages that are missing
 };
 
 struct BackendInfo {
@@ -28,6 +30,15 @@ struct BackendInfo {
   std::string version;
   std::string device;     // what really ran the loaded model
   std::string precision;  // "fp32": what it really computes float32 tensors in
+  /// Its API gives numbers as float32, and at least two axes, whatever the model declares.
+  bool has_loose_types = false;
+};
+
+/// What a runner says before it has a model. Its device and precision are those that it expects.
+struct BackendOffer {
+  BackendInfo info;
+  std::vector<std::string> formats;
+  std::map<std::string, std::string> options;  // each with a line of help
 };
 
 /// One thread at a time may use a backend, except for `abort`.
@@ -37,6 +48,8 @@ class Backend {
   /// throws InvalidInput, here or from the first request.
   static std::unique_ptr<Backend> start(const BackendOptions& options);
   virtual ~Backend() = default;
+
+  virtual BackendOffer offer() { return {}; }
 
   /// Replaces the loaded model.
   virtual BackendInfo load(const Program& program) = 0;

@@ -1,5 +1,6 @@
 #include "backend/launch.h"
 
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -37,22 +38,22 @@ std::string program_of(const std::string& python) {
   return ::access(inside.c_str(), X_OK) == 0 ? inside : python;
 }
 
-/// The Python that scripts/assay sets up, or nothing.
-std::string project_python() {
-  if (std::string told = from_environment("ASSAY_DEFAULT_PYTHON"); !told.empty()) return told;
+/// The folder that holds scripts/ and build/.
+std::string checkout() {
+  if (std::string told = from_environment("ASSAY_CHECKOUT"); !told.empty()) return told;
   std::array<char, PATH_MAX> program{};
   if (::readlink("/proc/self/exe", program.data(), program.size() - 1) < 0) return "";
-  const std::string python = folder_of(folder_of(program.data())) + "/.venv/bin/python3";
-  return ::access(python.c_str(), X_OK) == 0 ? python : "";
+  return folder_of(folder_of(program.data()));
 }
 
-std::string backend_names() {
-  std::string names;
-  for (const auto& [module, source] : kPythonModules) {
-    if (!module.ends_with(kAdapterSuffix)) continue;
-    names += fmt::format("{}, ", module.substr(0, module.size() - kAdapterSuffix.size()));
-  }
-  return names + "exec:COMMAND";
+/// The Python that scripts/assay sets up, or nothing. Packages that conflict with others have one
+/// of their own.
+std::string project_python(const std::string& packages = "") {
+  std::string own = fmt::format("{}/.venv-{}/bin/python3", checkout(), packages);
+  if (::access(own.c_str(), X_OK) == 0) return own;
+  if (std::string told = from_environment("ASSAY_DEFAULT_PYTHON"); !told.empty()) return told;
+  const std::string python = checkout() + "/.venv/bin/python3";
+  return ::access(python.c_str(), X_OK) == 0 ? python : "";
 }
 
 std::map<std::string, std::string> parse_options(std::string_view text) {
@@ -85,32 +86,46 @@ std::string python_preamble(std::string_view adapter, bool is_remote) {
                      sources);
 }
 
+bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+/// The name of a backend's list in scripts/requirements. Another major version has its own.
+std::string packages_of(const std::string& name,
+                        const std::map<std::string, std::string>& options) {
+  const auto version = options.find("version");
+  if (version == options.end() ||
+      version->second.find_first_not_of("0123456789") != std::string::npos) {
+    return name;
+  }
+  const std::string own = name + "-" + version->second;
+  return exists(checkout() + "/scripts/requirements/" + own + ".txt") ? own : name;
+}
+
 /// Under scripts/assay, a backend's pinned packages are installed on first use. If that fails, the
 /// runner says what it lacks: its Python may well be on another machine.
-void install_if_missing(const std::string& backend) {
+void install_if_missing(const std::string& packages) {
   const std::string root = from_environment("ASSAY_CHECKOUT");
-  const auto exists = [&](const std::string& path) {
-    return ::access((root + path).c_str(), F_OK) == 0;
-  };
-  if (root.empty() || exists("/.venv/assay-" + backend) ||
-      !exists("/scripts/requirements/" + backend + ".txt")) {
+  if (root.empty() || exists(root + "/.venv/assay-" + packages) ||
+      exists(fmt::format("{0}/.venv-{1}/assay-{1}", root, packages)) ||
+      !exists(root + "/scripts/requirements/" + packages + ".txt")) {
     return;
   }
-  const int status = std::system((R"("$ASSAY_CHECKOUT/scripts/setup" backend )" + backend).c_str());
+  const int status =
+      std::system((R"("$ASSAY_CHECKOUT/scripts/setup" backend )" + packages).c_str());
   if (WIFSIGNALED(status)) std::raise(WTERMSIG(status));
 }
 
-Command python_command(const BackendOptions& options) {
+Command python_command(const BackendOptions& options, const std::string& packages) {
   std::string python = options.python.empty() ? from_environment("ASSAY_PYTHON") : options.python;
   Command command;
   if (options.via.empty()) {
-    command.arguments = {python.empty() ? local_python() : program_of(python), "-c", kRunFirstLine};
+    if (python.empty()) python = project_python(packages);
+    command.arguments = {python.empty() ? "python3" : program_of(python), "-c", kRunFirstLine};
     return command;
   }
   if (python.empty()) {
     // A path of ours means nothing on another machine, but PATH reaches only this one.
     python = "python3";
-    if (const std::string ours = project_python(); !ours.empty()) {
+    if (const std::string ours = project_python(packages); !ours.empty()) {
       command.environment["PATH"] = folder_of(ours) + ":" + from_environment("PATH");
     }
   }
@@ -120,6 +135,15 @@ Command python_command(const BackendOptions& options) {
 }
 
 }  // namespace
+
+std::vector<std::string> built_in_backends() {
+  std::vector<std::string> names;
+  for (const auto& [module, source] : kPythonModules) {
+    if (!module.ends_with(kAdapterSuffix)) continue;
+    names.emplace_back(module.substr(0, module.size() - kAdapterSuffix.size()));
+  }
+  return names;
+}
 
 std::string local_python() {
   for (const std::string& python : {from_environment("ASSAY_PYTHON"), project_python()}) {
@@ -138,11 +162,16 @@ Launch plan_launch(const BackendOptions& options) {
   }
   const std::string adapter = name + std::string(kAdapterSuffix);
   if (!kPythonModules.contains(adapter)) {
-    invalid("there is no backend '{}'; the backends are {}", name, backend_names());
+    invalid("there is no backend '{}'; the backends are {}, exec:COMMAND", name,
+            fmt::join(built_in_backends(), ", "));
   }
-  if (options.python.empty() && from_environment("ASSAY_PYTHON").empty()) install_if_missing(name);
-  return {python_command(options), python_preamble(adapter, !options.via.empty()),
-          parse_options(rest)};
+  const std::map<std::string, std::string> settings = parse_options(rest);
+  const std::string packages = packages_of(name, settings);
+  if (options.installs && options.python.empty() && from_environment("ASSAY_PYTHON").empty()) {
+    install_if_missing(packages);
+  }
+  return {python_command(options, packages), python_preamble(adapter, !options.via.empty()),
+          settings};
 }
 
 }  // namespace assay

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "backend/backend.h"
 #include "backend/process.h"
@@ -17,6 +18,8 @@ struct Launch {
 
 /// Throws InvalidInput for a name or syntax that is wrong.
 Launch plan_launch(const BackendOptions& options);
+
+std::vector<std::string> built_in_backends();
 
 /// The Python that a runner on this machine gets when the options name none.
 std::string local_python();

@@ -189,6 +189,14 @@ Reply parse_reply(std::string_view line) {
   reply.error = plain_text(text_at(json, "error").substr(0, kLongestError));
   const auto label = [&](const char* key) { return plain_text(text_at(json, key).substr(0, 200)); };
   reply.info = {label("name"), label("version"), label("device"), label("precision")};
+  reply.info.has_loose_types = json.contains("loose_types") && json["loose_types"] == true;
+  if (json.contains("options")) {
+    require(json["options"].is_object(), "the options are not an object");
+    for (const auto& [key, help] : json["options"].items()) {
+      require(help.is_string(), "the help of an option is not a string");
+      reply.options[plain_text(key)] = plain_text(help.get<std::string>());
+    }
+  }
   if (json.contains("formats")) {
     for (const Json& format : array_at(json, "formats")) {
       require(format.is_string(), "a format is not a string");

@@ -38,6 +38,7 @@ struct Reply {
   std::string error;
   BackendInfo info;  // what the reply leaves out is empty
   std::vector<std::string> formats;
+  std::map<std::string, std::string> options;
   std::vector<ValueHeader> outputs;
 };
 

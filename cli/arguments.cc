@@ -21,6 +21,7 @@ Invocation parse_arguments(int argc, char** argv) {
   add_run(app, invocation);
   add_diff(app, invocation);
   add_inspect(app, invocation);
+  add_backends(app, invocation);
   add_operators(app, invocation);
   try {
     app.parse(argc, argv);

@@ -63,10 +63,15 @@ void add_backend(CLI::App& command, BackendOptions& options, const std::string& 
   command
       .add_option(
           "--backend", options.spec,
-          "onnxruntime, litert or onert, with [:key=value,...], or exec:COMMAND (default: " +
+          "A name from `assay backends`, with [:key=value,...], or exec:COMMAND (default: " +
               otherwise + ")")
       ->type_name("B")
       ->group(group);
+  add_runner(command, options);
+}
+
+void add_runner(CLI::App& command, BackendOptions& options) {
+  const std::string group = "Backend";
   command.add_option("--precision", options.precision, "Ask for fp32, tf32, fp16 or bf16")
       ->type_name("P")
       ->check(CLI::IsMember({"fp32", "tf32", "fp16", "bf16"}).description(""))

@@ -18,6 +18,8 @@ void add_signature(CLI::App& command, std::string& signature);
 void add_workload(CLI::App& command, WorkloadOptions& options);
 /// `otherwise` says what runs if no backend is named.
 void add_backend(CLI::App& command, BackendOptions& options, const std::string& otherwise);
+/// The part of `add_backend` that says where and how its runner starts.
+void add_runner(CLI::App& command, BackendOptions& options);
 void add_tolerance(CLI::App& command, std::optional<double>& atol, std::optional<double>& rtol);
 
 /// Adds a command whose options `job` takes.

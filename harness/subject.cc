@@ -4,9 +4,28 @@
 #include <numeric>
 
 #include "harness/inputs/bind.h"
+#include "kernels/blocks.h"
 #include "loader/format.h"
 
 namespace assay {
+namespace {
+
+/// What a backend with loose types means by `got`. Anything that would change a value, or the sizes
+/// of a real matrix, is left as it is, to be called wrong.
+Tensor as_declared(Tensor got, const Type& declared) {
+  if (!got || got.is_list() || declared.is_list()) return got;
+  const bool is_vector =
+      got.rank() < 2 || (got.rank() == 2 && std::ranges::count(got.dims(), 1) > 0);
+  if (is_vector && declared.shape.has_rank()) {
+    if (declared.rank() == 1) got = got.reshaped({got.size()});
+    if (declared.rank() == 0 && got.size() == 1) got = got.reshaped({});
+  }
+  if (declared.dtype == DType::unknown || declared.dtype == DType::string) return got;
+  Tensor typed = converted(got, declared.dtype);
+  return is_float(declared.dtype) || identical(converted(typed, got.dtype()), got) ? typed : got;
+}
+
+}  // namespace
 
 std::unique_ptr<Backend> start_backend(BackendOptions options, const std::string& model) {
   if (options.spec.empty()) {
@@ -103,6 +122,7 @@ void Subject::run(int step, const Tensors& inputs, const std::vector<int>& tenso
   if (!names.empty()) {
     backend_->run(fed, names, [&](size_t, Tensor tensor) {
       skip_absent();
+      if (info_.has_loose_types) tensor = as_declared(tensor, model_.type_of(tensors[next]));
       receive(next++, std::move(tensor));
     });
   }

@@ -46,7 +46,7 @@ class Adapter(Protocol):
     """One runtime. It is made from the options and the precision; any method may raise."""
 
     def describe(self) -> dict[str, Any]:
-        """The name, version and formats."""
+        """The name, version, formats and options, and the device and precision expected."""
 
     def load(self, path: str) -> dict[str, Any]:
         """Gives the device and precision. The model's files are removed on return."""

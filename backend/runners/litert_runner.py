@@ -7,6 +7,10 @@ from typing import Any
 
 from assay_protocol import Value, check_choice, import_runtime, parse_threads, require_fp32
 
+OPTIONS = {
+    "kernels": "xnnpack (default), builtin or reference",
+    "threads": "1 (default) to 1024, or 0 for every core",
+}
 RESOLVERS = {
     "xnnpack": "AUTO",
     "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
@@ -17,7 +21,7 @@ RESOLVERS = {
 class Runner:
     def __init__(self, options: dict[str, str], precision: str) -> None:
         for key in options:
-            check_choice("litert option", key, ("kernels", "threads"))
+            check_choice("litert option", key, OPTIONS)
         self.kernels = options.get("kernels", "xnnpack")
         check_choice("set of litert kernels", self.kernels, RESOLVERS)
         self.threads = parse_threads(options.get("threads", "1")) or os.cpu_count()
@@ -27,7 +31,14 @@ class Runner:
         self.unload()
 
     def describe(self) -> dict[str, Any]:
-        return {"name": "litert", "version": self.version, "formats": ["tflite"]}
+        return {
+            "name": "litert",
+            "version": self.version,
+            "formats": ["tflite"],
+            "options": OPTIONS,
+            "device": f"cpu/{self.kernels}",
+            "precision": "fp32",
+        }
 
     def start(self) -> None:
         # Not at the top: a Python without LiteRT or NumPy should hear how to install them.

@@ -19,13 +19,17 @@ from assay_protocol import (
 )
 from onert_names import output_names
 
+OPTIONS = {
+    "backends": "onert's own, joined by + (default: cpu)",
+    "library": "the path of your own libonert.so",
+}
 VERSION_QUERY = 0
 
 
 class Runner:
     def __init__(self, options: dict[str, str], precision: str) -> None:
         for key in options:
-            check_choice("onert option", key, ("backends", "library"))
+            check_choice("onert option", key, OPTIONS)
         require_fp32("onert", precision)
         self.backends = re.split("[+;]", options.get("backends", "cpu"))
         path = options.get("library") or os.path.join(
@@ -40,7 +44,14 @@ class Runner:
         packed = ctypes.c_uint32()
         self.library.nnfw_query_info_u32(None, VERSION_QUERY, ctypes.byref(packed))
         version = f"{packed.value >> 24}.{packed.value >> 8 & 0xFFFF}.{packed.value & 0xFF}"
-        return {"name": "onert", "version": version, "formats": ["circle", "tflite", "nnpackage"]}
+        return {
+            "name": "onert",
+            "version": version,
+            "formats": ["circle", "tflite", "nnpackage"],
+            "options": OPTIONS,
+            "device": "+".join(self.backends),
+            "precision": "fp32",
+        }
 
     def load(self, path: str) -> dict[str, Any]:
         manifest = os.path.join(os.path.dirname(path), "metadata", "MANIFEST")

@@ -7,6 +7,11 @@ from typing import Any
 
 from assay_protocol import RefusalError, Value, check_choice, import_runtime, parse_threads
 
+OPTIONS = {
+    "level": "disable, basic, extended, layout or all (default)",
+    "threads": "1 to 1024, or 0 (default) for every core",
+    "provider": "cpu (default), cuda or any other",
+}
 LEVELS = {
     "disable": "ORT_DISABLE_ALL",
     "basic": "ORT_ENABLE_BASIC",
@@ -27,7 +32,7 @@ def device_of(provider: str) -> str:
 class Runner:
     def __init__(self, options: dict[str, str], precision: str) -> None:
         for key in options:
-            check_choice("onnxruntime option", key, ("level", "threads", "provider"))
+            check_choice("onnxruntime option", key, OPTIONS)
         level = options.get("level", "all")
         self.level = "disable" if level in ("none", "off", "0") else level
         check_choice("onnxruntime level", self.level, LEVELS)
@@ -57,7 +62,14 @@ class Runner:
         self.session: Any = None
 
     def describe(self) -> dict[str, Any]:
-        return {"name": "onnxruntime", "version": self.ort.__version__, "formats": ["onnx"]}
+        return {
+            "name": "onnxruntime",
+            "version": self.ort.__version__,
+            "formats": ["onnx"],
+            "options": OPTIONS,
+            "device": self.device,
+            "precision": self.precision,
+        }
 
     def session_options(self) -> Any:
         options = self.ort.SessionOptions()
