@@ -8,6 +8,7 @@ void add_inspect(CLI::App& app, Invocation& invocation) {
       app, invocation, "inspect", "Show what a model holds, and what of it assay cannot compute",
       [](const InspectOptions& given, const Progress&) { return inspect(given); });
   command.add_option("MODEL", options.model, "A model file")->required()->type_name("");
+  add_weights(command, options.weights);
   add_repeated(command, "--output", options.outputs, "NAME",
                "Cut the model at this tensor (repeatable)", "Options");
   add_signature(command, options.signature);

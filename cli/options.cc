@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "loader/format.h"
+
 namespace assay {
 
 void add_repeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
@@ -24,11 +26,30 @@ void add_signature(CLI::App& command, std::string& signature) {
       ->type_name("KEY");
 }
 
+void add_weights(CLI::App& command, std::string& weights) {
+  const auto is_wanted = [&command](const std::string&) -> std::string {
+    for (const char* name : {"MODEL", "OTHER", "--against"}) {
+      const CLI::Option* model = command.get_option_no_throw(name);
+      if (model == nullptr || model->empty()) continue;
+      // Of a file that is missing, the loader has more to say.
+      const std::string& path = model->results().front();
+      if (takes_weights(format_of(path)) || CLI::NonexistentPath(path).empty()) return "";
+    }
+    return "the model is not a Caffe or Caffe2 net, so it has no second file";
+  };
+  command.add_option("--weights", weights, "The caffemodel or the init net of a two-file model")
+      ->type_name("FILE")
+      ->check(is_wanted);
+}
+
 void add_workload(CLI::App& command, WorkloadOptions& options) {
   const std::string group = "Inputs";
-  command.add_option("MODEL", options.model, "An ONNX, TFLite or Circle file, or an nnpackage")
+  command
+      .add_option("MODEL", options.model,
+                  "An ONNX, TFLite, Circle, GraphDef, Caffe or Caffe2 file, or an nnpackage")
       ->required()
       ->type_name("");
+  add_weights(command, options.weights);
   add_repeated(command, "--output", options.outputs, "NAME",
                "Compute this tensor in place of the model's outputs (repeatable)", "Options");
   command

@@ -14,6 +14,8 @@ void add_repeated(CLI::App& command, const std::string& name, std::vector<std::s
 CLI::Validator at_least(double least);
 
 void add_signature(CLI::App& command, std::string& signature);
+/// It serves whichever of MODEL, OTHER and --against has its weights in a second file.
+void add_weights(CLI::App& command, std::string& weights);
 /// MODEL and its inputs.
 void add_workload(CLI::App& command, WorkloadOptions& options);
 /// `otherwise` says what runs if no backend is named.

@@ -124,7 +124,8 @@ std::string inventory_json(const Model& model, const Inventory& inventory,
 }
 
 LoadedModel load_with_shapes(const InspectOptions& options) {
-  LoadOptions load{.outputs = options.outputs, .signature = options.signature};
+  LoadOptions load{
+      .outputs = options.outputs, .signature = options.signature, .weights = options.weights};
   LoadedModel model = load_model(options.model, load);
   if (options.shapes.empty()) return model;
   const GivenShapes given = parse_shapes(model, options.shapes);

@@ -10,6 +10,7 @@ namespace assay {
 
 struct InspectOptions {
   std::string model;
+  std::string weights;
   std::string signature;
   std::vector<std::string> outputs;
   std::vector<std::string> shapes;  // as for generated inputs

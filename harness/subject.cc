@@ -27,13 +27,34 @@ Tensor as_declared(Tensor got, const Type& declared) {
 
 }  // namespace
 
-std::unique_ptr<Backend> start_backend(BackendOptions options, const std::string& model) {
-  if (options.spec.empty()) {
-    const Format format = format_of(model);
-    options.spec = format == Format::other    ? "onnxruntime"
-                   : format == Format::tflite ? "litert"
-                                              : "onert";
+namespace {
+
+std::string own_runtime_of(const std::string& model) {
+  switch (format_of(model)) {
+    case Format::other:
+      return "onnxruntime";
+    case Format::tflite:
+      return "litert";
+    case Format::circle:
+    case Format::nnpackage:
+      return "onert";
+    case Format::graphdef:
+      return "tensorflow";
+    case Format::caffe:
+      return "opencv";
+    case Format::caffe2:
+      break;
   }
+  invalid(
+      "{}: Caffe2 has no default backend, as its runtime is no longer released: name your own "
+      "with --backend, or compare with a converted model by `assay equiv`",
+      model);
+}
+
+}  // namespace
+
+std::unique_ptr<Backend> start_backend(BackendOptions options, const std::string& model) {
+  if (options.spec.empty()) options.spec = own_runtime_of(model);
   return Backend::start(options);
 }
 

@@ -25,8 +25,10 @@ Quantized what_is_quantized(const Model& model) {
 }
 
 LoadedModel structure_of(const std::string& path, const WorkloadOptions& options) {
-  return load_model(
-      path, {.outputs = options.outputs, .structure_only = true, .signature = options.signature});
+  return load_model(path, {.outputs = options.outputs,
+                           .structure_only = true,
+                           .signature = options.signature,
+                           .weights = options.weights});
 }
 
 /// The inputs of `to`, from those of `from`. `twins` has a tensor of `to` for each of `from`.
@@ -61,8 +63,12 @@ std::vector<InputCase> quantized_cases(const Workload& original, const Model& qu
 }  // namespace
 
 bool is_against_quantized(const VerifyOptions& options) {
-  if (options.against.empty() || format_of(options.against) == Format::other) return false;
-  const WorkloadOptions whole{.signature = options.workload.signature};
+  const Format format = format_of(options.against);
+  if (format != Format::tflite && format != Format::circle && format != Format::nnpackage) {
+    return false;
+  }
+  const WorkloadOptions whole{.signature = options.workload.signature,
+                              .weights = options.workload.weights};
   return what_is_quantized(structure_of(options.against, whole)) >
          what_is_quantized(structure_of(options.workload.model, whole));
 }
@@ -80,7 +86,8 @@ Report verify_quantized(const VerifyOptions& options, const Progress& progress) 
   std::optional<LoadedModel> loaded;
   if (options.workload.inputs.empty()) {
     loaded = load_model(options.workload.model, {.outputs = options.workload.outputs,
-                                                 .signature = options.workload.signature});
+                                                 .signature = options.workload.signature,
+                                                 .weights = options.workload.weights});
   } else {
     WorkloadOptions first_steps = options.workload;
     first_steps.carry.clear();

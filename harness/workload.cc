@@ -36,6 +36,7 @@ Workload::Workload(const WorkloadOptions& options)
   cuts = {options.outputs, fed_tensors(files)};
   cuts.rounding = options.rounding;
   cuts.signature = options.signature;
+  cuts.weights = options.weights;
   model = load_model(options.model, cuts);
 
   for (const std::string& pair : options.carry) {

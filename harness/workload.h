@@ -28,6 +28,7 @@ struct WorkloadOptions {
   int steps = 0;                    // 0: as many as the files hold
   std::vector<std::string> carry;   // OUT=IN
   std::string rounding;             // see `LoadOptions`
+  std::string weights;              // likewise
 };
 
 struct Case {

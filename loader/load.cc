@@ -20,6 +20,8 @@ void refuse_other_files(std::string_view content) {
   require(!content.starts_with("\x1f\x8b"), "this is a gzip archive: unpack the model first");
   require(!content.starts_with("\x89HDF"), "this is an HDF5 file, not a model");
   require(!content.starts_with("<"), "this is a web page or XML, not a model");
+  require(!content.starts_with("\xff\xfe") && !content.starts_with("\xfe\xff"),
+          "this is UTF-16 text: save it as UTF-8");
   if (content.size() >= 8 && content.substr(4, 4) == "ORTM") {
     unsupported("this is an ORT-format model: give the ONNX original");
   }
@@ -33,8 +35,12 @@ LoadedModel load_model(const std::string& path, const LoadOptions& options) {
       return nnpackage::load(*package, path, options);
     const Bytes file = Bytes::map_file(path);
     refuse_other_files(file.view);
-    if (format_of(path) != Format::other) return tflite::load(file, path, options);
-    require(options.signature.empty(), "an ONNX model has no signatures");
+    const Format format = format_of_content(file.view);
+    if (format == Format::tflite || format == Format::circle) {
+      return tflite::load(file, path, options);
+    }
+    require(options.signature.empty(), "only TFLite and Circle models have signatures");
+    if (format != Format::other) unsupported("assay does not read {} models", to_string(format));
     return onnx::load(file, path, options);
   });
 }

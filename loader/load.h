@@ -25,6 +25,8 @@ struct LoadOptions {
   std::string signature;
   /// The rounding profile of fixed-point operators. Empty for the format's own.
   std::string rounding;
+  /// A caffemodel, or Caffe2's init net. Formats that have no second file ignore it.
+  std::string weights;
 };
 
 struct LoadedModel : Model {

@@ -174,6 +174,7 @@ std::string next_command(const VerifyOptions& options) {
     if (!value.empty()) command += fmt::format(" {} {}", flag, shell_word(value));
   };
   add("--against", has_original ? work.model : options.against);
+  add("--weights", work.weights);
   add("--backend", options.backend.spec);
   add("--via", options.backend.via);
   add("--python", options.backend.python);
