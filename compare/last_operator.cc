@@ -10,9 +10,6 @@
 namespace assay {
 namespace {
 
-// Winograd F(4,3) and F(6,3) in float32 reach 79 on this scale, with a root mean square of 2.2.
-// Weights rounded to float16 reach at least 570, with a root mean square of 110.
-constexpr double kFastWorst = 128;
 constexpr double kFastInChannel = 8;
 
 constexpr size_t kFirstWalks = 64;
@@ -88,6 +85,19 @@ bool LastOperator::is_complete_for(const Tensor& truth) const {
 
 Tensor LastOperator::sigma(const Noise& target) const {
   return graph_->nodes[index_].op->noise({operands_, types_}, result_, target);
+}
+
+std::pair<Tensor, Envelope> LastOperator::legal_range(const Criteria& criteria) const {
+  const Node& node = graph_->nodes[index_];
+  const Call call{operands_, types_};
+  if (const auto* op = node.op->as<Rounded>()) return rounded_range(*op, call, result_, criteria);
+  Envelope envelope{.open = node.op->undefined(call, result_), .is_rounded = saw_arithmetic()};
+  if (is_float(result_.dtype())) {
+    Noise target = criteria.precision.noise_for(*graph_, node);
+    target.walk = true;
+    envelope.sigma = sigma(target);
+  }
+  return {result_, envelope};
 }
 
 LastOperator::Verdict LastOperator::judge(const Tensor& truth, const Tensor& got,

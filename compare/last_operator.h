@@ -10,6 +10,10 @@
 
 namespace assay {
 
+// Winograd F(4,3) and F(6,3) in float32 reach 79 on this scale, with a root mean square of 2.2.
+// Weights rounded to float16 reach at least 570, with a root mean square of 110.
+constexpr double kFastWorst = 128;
+
 /// Runs a region, and keeps what it takes to ask its last operator for its noise.
 class LastOperator final : public Interpreter {
  public:
@@ -21,6 +25,10 @@ class LastOperator final : public Interpreter {
 
   /// Before saying wrong, it walks the sums of the wrong elements and allows for a fast algorithm.
   Verdict judge(const Tensor& truth, const Tensor& got, const Criteria& criteria) const;
+
+  /// For a result that is yet to be seen, and that `is_complete_for`: what lies at the centre of
+  /// the legal values, and the envelope with every sum walked.
+  std::pair<Tensor, Envelope> legal_range(const Criteria& criteria) const;
 
   /// Whether `judge` knows all the noise of `truth`, so that shadows would add nothing.
   bool is_complete_for(const Tensor& truth) const;

@@ -86,15 +86,26 @@ bool RegionJudge::sharpen() {
   return true;
 }
 
+void RegionJudge::sharpen_fully() {
+  rounds_ = std::max(rounds_, kFirstLookRounds);
+  const bool has_noise = run_.saw_arithmetic() || run_.saw_step() || state_.reaches(region_) ||
+                         criteria_.precision.type_for(DType::f32) != DType::f32;
+  for (bool more = sharpen(); more && has_noise;) more = sharpen();
+}
+
+Envelope RegionJudge::envelope(size_t result) const {
+  Envelope envelope = spreads_[result].envelope(run_.saw_inner_step());
+  envelope.is_rounded = run_.saw_arithmetic();
+  return envelope;
+}
+
 std::vector<Score> RegionJudge::scores(const Tensors& centres, const Tensors& got) const {
   std::vector<Score> result;
   for (size_t i = 0; i < got.size(); ++i) {
-    Envelope envelope;
-    if (!spreads_.empty() && describe_mismatch(truth_[i], centres[i]).empty()) {
-      envelope = spreads_[i].envelope(run_.saw_inner_step());
-    }
-    envelope.is_rounded = run_.saw_arithmetic();
-    result.push_back(score(centres[i], got[i], envelope, criteria_));
+    const bool has_spread = !spreads_.empty() && describe_mismatch(truth_[i], centres[i]).empty();
+    const Envelope around =
+        has_spread ? envelope(i) : Envelope{.is_rounded = run_.saw_arithmetic()};
+    result.push_back(score(centres[i], got[i], around, criteria_));
   }
   return result;
 }

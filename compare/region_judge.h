@@ -24,6 +24,10 @@ class RegionJudge {
 
   /// Adds the next round of shadows. False if there is none left.
   bool sharpen();
+  /// Adds every careful shadow, for a result that is yet to be seen.
+  void sharpen_fully();
+  /// Of one result, by the shadows so far. There must have been a round.
+  Envelope envelope(size_t result) const;
   /// `got` against `centres` (the true values, as a rule), by the shadows so far.
   std::vector<Score> scores(const Tensors& centres, const Tensors& got) const;
 

@@ -50,19 +50,10 @@ class Scorer {
         got_(flattened(got)),
         sigma_(envelope.sigma),
         open_(envelope.open) {
-    const DType type = criteria.precision.type_for(truth.dtype());
-    if (criteria.tolerance) {
-      sigma_ = {};
-      floor_ = criteria.tolerance->atol / kScoreLimit;
-      relative_ = criteria.tolerance->rtol / kScoreLimit;
-    } else if (is_float(type) && bit_width(type) >= 16) {
-      const bool is_lowered = type != truth.dtype();
-      if (envelope.is_rounded || is_lowered) {
-        relative_ = criteria.precision.roundoff_for(truth.dtype()) / 2;
-      }
-      // float16's subnormals are not small, so they get no more room than a flush needs.
-      floor_ = smallest_normal(type) * (type == DType::f16 ? 1 / kScoreLimit : 2);
-    }
+    if (criteria.tolerance) sigma_ = {};
+    const Allowance allowance = allowance_for(truth.dtype(), envelope, criteria);
+    relative_ = allowance.relative;
+    floor_ = allowance.floor;
   }
 
   int64_t size() const { return truth_.size(); }
@@ -158,6 +149,23 @@ bool same_structure(const Tensor& a, const Tensor& b) {
 }
 
 }  // namespace
+
+Allowance allowance_for(DType dtype, const Envelope& envelope, const Criteria& criteria) {
+  Allowance allowance;
+  const DType type = criteria.precision.type_for(dtype);
+  if (criteria.tolerance) {
+    allowance.floor = criteria.tolerance->atol / kScoreLimit;
+    allowance.relative = criteria.tolerance->rtol / kScoreLimit;
+  } else if (is_float(type) && bit_width(type) >= 16) {
+    const bool is_lowered = type != dtype;
+    if (envelope.is_rounded || is_lowered) {
+      allowance.relative = criteria.precision.roundoff_for(dtype) / 2;
+    }
+    // float16's subnormals are not small, so they get no more room than a flush needs.
+    allowance.floor = smallest_normal(type) * (type == DType::f16 ? 1 / kScoreLimit : 2);
+  }
+  return allowance;
+}
 
 std::string describe_mismatch(const Tensor& truth, const Tensor& got) {
   if (!got) return "it is missing";

@@ -57,6 +57,13 @@ struct Score {
   bool agrees() const { return mismatch.empty() && wrong.empty(); }
 };
 
+/// What every envelope adds to sigma: floor + relative·|y|.
+struct Allowance {
+  double relative = 0;
+  double floor = 0;
+};
+Allowance allowance_for(DType dtype, const Envelope& envelope, const Criteria& criteria);
+
 /// Empty if `got` has the form, type and sizes of `truth`.
 std::string describe_mismatch(const Tensor& truth, const Tensor& got);
 

@@ -18,30 +18,47 @@ Tensor reaching(const Tensor& bound, const Tensor& real, const Tensor& result) {
   return map_elements(DType::f64, widen, bound, real, result);
 }
 
+/// For each of `kRoundings`.
+Tensors results_of_profiles(const Rounded& op, const Call& call, const Tensor& truth) {
+  Tensors results;
+  for (const Rounding rounding : kRoundings) {
+    const bool is_truth = rounding == op.rounding || is_float(truth.dtype());
+    results.push_back(is_truth ? truth : op.exact(call, rounding));
+  }
+  return results;
+}
+
+std::pair<Tensor, Envelope> range_reaching(const Tensors& results, const Ideal& ideal,
+                                           const Tensor& truth, const Criteria& criteria) {
+  const bool has_steps = !is_float(truth.dtype());
+  Envelope envelope{.open = nan_mask(ideal.real), .is_rounded = false};
+  if (has_steps && criteria.is_rounding_demanded) return {converted(truth, DType::f64), envelope};
+  const double half = has_steps ? kHalfStep : 0;
+  Tensor bound = map_elements(
+      DType::f64, [half](double slack) { return half + slack; }, ideal.slack);
+  for (const Tensor& result : results) bound = reaching(bound, ideal.real, result);
+  envelope.sigma = map_elements(
+      DType::f64, [](double limit) { return limit / kScoreLimit; }, bound);
+  return {ideal.real, envelope};
+}
+
 }  // namespace
+
+std::pair<Tensor, Envelope> rounded_range(const Rounded& op, const Call& call, const Tensor& truth,
+                                          const Criteria& criteria) {
+  return range_reaching(results_of_profiles(op, call, truth), op.ideal(call), truth, criteria);
+}
 
 Score score_rounded(const Rounded& op, const Call& call, const Tensor& truth, const Tensor& got,
                     const Criteria& criteria) {
   const bool has_steps = !is_float(truth.dtype());
-  std::vector<Tensor> results;
+  const Tensors results = results_of_profiles(op, call, truth);
   unsigned matches = 0;
-  for (const Rounding rounding : kRoundings) {
-    results.push_back(rounding == op.rounding || !has_steps ? truth : op.exact(call, rounding));
-    if (!has_steps || identical(results.back(), got)) matches |= 1U << static_cast<int>(rounding);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!has_steps || identical(results[i], got)) matches |= 1U << static_cast<int>(kRoundings[i]);
   }
-  const Ideal ideal = op.ideal(call);
-  Envelope envelope{.open = nan_mask(ideal.real), .is_rounded = false};
-  const bool is_demanded = has_steps && criteria.is_rounding_demanded;
-  if (!is_demanded) {
-    const double half = has_steps ? kHalfStep : 0;
-    Tensor bound = map_elements(
-        DType::f64, [half](double slack) { return half + slack; }, ideal.slack);
-    for (const Tensor& result : results) bound = reaching(bound, ideal.real, result);
-    envelope.sigma = map_elements(
-        DType::f64, [](double limit) { return limit / kScoreLimit; }, bound);
-  }
-  Score result = score(is_demanded ? converted(truth, DType::f64) : ideal.real,
-                       converted(got, DType::f64), envelope, criteria);
+  const auto [centre, envelope] = range_reaching(results, op.ideal(call), truth, criteria);
+  Score result = score(centre, converted(got, DType::f64), envelope, criteria);
   result.roundings = matches;
   result.is_in_steps = has_steps;
   // Half a step is the resolution of the format, and not of the check.

@@ -15,6 +15,10 @@ namespace assay {
 Score score_rounded(const Rounded& op, const Call& call, const Tensor& truth, const Tensor& got,
                     const Criteria& criteria);
 
+/// What `score_rounded` holds a result to: a centre, as f64, and the envelope around it.
+std::pair<Tensor, Envelope> rounded_range(const Rounded& op, const Call& call, const Tensor& truth,
+                                          const Criteria& criteria);
+
 /// Runs a graph as if it had been loaded with another rounding.
 class WithRounding final : public Interpreter {
  public:
