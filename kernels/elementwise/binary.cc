@@ -5,6 +5,7 @@
 
 #include "kernels/blocks.h"
 #include "kernels/elementwise/exact.h"
+#include "kernels/elementwise/floats.h"
 #include "kernels/vector_math.h"
 
 namespace assay {
@@ -130,6 +131,16 @@ static_assert(binary_rows_follow_the_enum());
 
 const BinaryRow& row_of(const Binary& op) { return kBinaryRows[static_cast<size_t>(op.operation)]; }
 
+std::optional<vm::Operation> as_plain(Operation operation) {
+  if (operation == Operation::add) return vm::Operation::add;
+  if (operation == Operation::subtract) return vm::Operation::subtract;
+  if (operation == Operation::multiply) return vm::Operation::multiply;
+  if (operation == Operation::divide) return vm::Operation::divide;
+  if (operation == Operation::max) return vm::Operation::max;
+  if (operation == Operation::min) return vm::Operation::min;
+  return std::nullopt;
+}
+
 bool divides(Operation operation) {
   return operation >= Operation::divide && operation <= Operation::floor_remainder;
 }
@@ -183,6 +194,9 @@ Type Binary::infer(Operands in) const {
 Tensor Binary::eval(const Call& call) const {
   const Type& y = call.out[0];
   const BinaryRow& row = row_of(*this);
+  if (const auto plain = as_plain(operation)) {
+    if (Tensor result = in_float32(*plain, call.in[0], call.in[1], y)) return result;
+  }
   if (is_float(y.dtype)) return map_reals(call.in, y.dtype, y.dims(), row.real);
   return map_integers(call.in, y.dtype, y.dims(),
                       [&](const IntegerBlocks& blocks) { row.integer(blocks, y.dtype); });

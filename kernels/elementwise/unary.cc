@@ -6,6 +6,7 @@
 
 #include "kernels/blocks.h"
 #include "kernels/elementwise/exact.h"
+#include "kernels/elementwise/floats.h"
 #include "kernels/vector_math.h"
 
 namespace assay {
@@ -161,6 +162,10 @@ Type Unary::infer(Operands in) const {
 
 Tensor Unary::eval(const Call& call) const {
   const Type& y = call.out[0];
+  if (function == Function::relu) {
+    static const Tensor kZero = Tensor::scalar(DType::f32, 0);
+    if (Tensor result = in_float32(vm::Operation::max, kZero, call.in[0], y)) return result;
+  }
   if (is_float(y.dtype)) {
     return map_reals(
         call.in, y.dtype, y.dims(), [&](const RealBlocks& blocks) { compute_block(*this, blocks); },

@@ -1,5 +1,7 @@
 #include "kernels/linear/product.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -125,6 +127,12 @@ class PackedColumns final : public RightOperand {
 
 }  // namespace
 
+int64_t held_doubles() {
+  static const int64_t count =
+      std::clamp<int64_t>(::sysconf(_SC_LEVEL2_CACHE_SIZE) / 20, 24 << 10, 72 << 10);
+  return count;
+}
+
 double* Scratch::doubles(int64_t count) {
   if (std::ssize(buffer_) < count + 2 * kWidestVector) buffer_.assign(count + 2 * kWidestVector, 0);
   const auto address = reinterpret_cast<uintptr_t>(buffer_.data());
@@ -215,7 +223,7 @@ void multiply(const Product& product, std::span<const BatchAxis> batch) {
   const int64_t most_columns =
       one_strip && p.b.column_step != 1
           ? std::max<int64_t>(kNearDoubles / depth / kPanelColumns, 1) * kPanelColumns
-          : std::clamp<int64_t>(kHeldDoubles / depth, 216, 432);
+          : std::clamp<int64_t>(held_doubles() / depth, 216, 432);
   int64_t blocks = divide_up(p.columns, most_columns);
   int64_t height = p.rows;
   if (repeats * p.rows * p.columns >= (1 << 16) / depth) {
@@ -223,7 +231,7 @@ void multiply(const Product& product, std::span<const BatchAxis> batch) {
     height = rows_per_task(p.rows, repeats * blocks);
   }
   const int64_t width = round_up(divide_up(p.columns, blocks), kWidestVector);
-  const int64_t held = one_strip ? kNearDoubles : kHeldDoubles;
+  const int64_t held = one_strip ? kNearDoubles : held_doubles();
   const int64_t held_depth =
       even_part(depth, std::clamp<int64_t>(held / width, 8, kMaxHeldDepth), 8);
   blocks = divide_up(p.columns, width);

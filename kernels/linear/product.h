@@ -18,8 +18,8 @@ constexpr int64_t even_part(int64_t total, int64_t most, int64_t unit = 1) {
   return round_up(divide_up(total, divide_up(total, most)), unit);
 }
 
-/// Doubles of the right operand that are held at once: about half of a second-level cache.
-constexpr int64_t kHeldDoubles = 72 << 10;
+/// Doubles of the right operand that are held at once: two fifths of the second-level cache.
+int64_t held_doubles();
 
 /// Memory that a thread keeps between calls. Never use one across a nested parallel loop, where
 /// the thread may take up another task.

@@ -57,7 +57,7 @@ Staging::Staging(const ConvLayout& layout, bool channel_lanes)
   // An odd number of cache lines spreads the channels over all cache sets.
   channel = (planes * plane / kWidestVector | 1) * kWidestVector;
   held_channels = even_part(std::max<int64_t>(layout.w.inputs, 1),
-                            std::max<int64_t>(kHeldDoubles / channel, 1));
+                            std::max<int64_t>(held_doubles() / channel, 1));
   for (int64_t c = 0; c < held_channels; ++c) {
     for (const int64_t offset : tap_offsets) offsets.push_back(c * channel + offset);
   }
@@ -81,10 +81,10 @@ void Staging::choose_box(const ConvLayout& layout, bool channel_lanes) {
   int64_t phases = 1;
   for (const StagedAxis& axis : axes) phases *= std::ssize(axis.starts);
   const int64_t cells = std::max<int64_t>(layout.w.inputs, 1) * phases;  // for one output pixel
-  const int64_t least = std::clamp<int64_t>(kHeldDoubles / phases, kPanelColumns, 216);
+  const int64_t least = std::clamp<int64_t>(held_doubles() / phases, kPanelColumns, 216);
   const int64_t most = layout.group_outputs < kStripRows ? 1536 : 512;
   const int64_t columns = channel_lanes ? std::max<int64_t>(160 / phases, 8)
-                                        : std::clamp(kHeldDoubles * 3 / 4 / cells, least, most);
+                                        : std::clamp(held_doubles() * 3 / 4 / cells, least, most);
   const int64_t widest = channel_lanes && out_height > 1 ? 16 : columns;
   width = out_width <= widest ? out_width : even_part(out_width, widest, channel_lanes ? 1 : 8);
   height = even_part(out_height, std::max<int64_t>(columns / (width + axes[last].halo), 1));

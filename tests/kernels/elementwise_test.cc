@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "kernels/blocks.h"
 #include "kernels/elementwise/binary.h"
 #include "kernels/elementwise/convert.h"
 #include "kernels/elementwise/unary.h"
@@ -240,6 +241,32 @@ TEST(Elementwise, MarksWhatIsUndefined) {
   EXPECT_TRUE(holds(marks(make_op(Convert{DType::i8}), {f32({4}, {-128.9, 127.9, 128, NAN})}), {4},
                     {0, 0, 1, 1}));
   EXPECT_FALSE(marks(make_op(Binary{Operation::divide}), {f32({}, {4}), f32({}, {0})}));
+}
+
+TEST(Binary, Float32HasTheBitsOfDoublesRoundedOnce) {
+  Tensor whole = random_tensor({3, 7, 61}, 1);
+  const float specials[] = {0.0F, -0.0F, NAN, -NAN, INFINITY, -INFINITY, 1e-42F, 3e38F};
+  std::ranges::copy(specials, whole.as_mutable<float>().begin());
+  const Tensor others[] = {whole,
+                           random_tensor({3, 7, 61}, 2),
+                           random_tensor({1, 7, 61}, 3),
+                           random_tensor({61}, 4),
+                           random_tensor({7, 1}, 5),
+                           f32({}, {0}),
+                           f32({1}, {3e38})};
+  for (const Operation operation : {Operation::add, Operation::subtract, Operation::multiply,
+                                    Operation::divide, Operation::max, Operation::min}) {
+    const OpPtr op = make_op(Binary{operation});
+    for (const Tensor& other : others) {
+      for (const Tensors& in : {Tensors{whole, other}, Tensors{other, whole}}) {
+        const Tensors wide{converted(in[0], DType::f64), converted(in[1], DType::f64)};
+        EXPECT_TRUE(identical(evaluate(op, in), evaluate(op, wide))) << op->attributes();
+        EXPECT_TRUE(same_bits_everywhere([&] { return evaluate(op, in); }));
+      }
+    }
+  }
+  const OpPtr relu = make_op(Unary{Function::relu});
+  EXPECT_TRUE(identical(evaluate(relu, {whole}), evaluate(relu, {converted(whole, DType::f64)})));
 }
 
 }  // namespace
