@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -26,14 +27,25 @@ std::string environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+/// Tensors come and go by the megabyte, and fresh pages from the kernel cost more than most
+/// operators do. So freed memory is kept for the next tensor, and the heap starts on huge pages.
+void prepare_heap() {
+  constexpr intptr_t kHugePage = 2 << 20;
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  ::mallopt(M_TOP_PAD, 62 << 20);
+  char* const old_end = static_cast<char*>(::sbrk(0));
+  void* volatile growth = std::malloc(kHugePage);
+  ::madvise(old_end, static_cast<char*>(::sbrk(0)) - old_end, MADV_HUGEPAGE);
+  std::free(growth);
+  ::mallopt(M_TOP_PAD, kHugePage);
+}
+
 void prepare_process(const Invocation& invocation) {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     if (std::signal(signal, leave_nothing_behind) == SIG_IGN) std::signal(signal, SIG_IGN);
   }
-  // Tensors come and go by the megabyte, and fresh pages from the kernel cost more than most
-  // operators do, so freed memory is kept for the next one.
-  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  ::mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  prepare_heap();
   set_thread_limit(invocation.threads);
   use_instruction_set(environment("ASSAY_ISA"));
   use_colour(::isatty(STDOUT_FILENO) != 0 && environment("NO_COLOR").empty() &&

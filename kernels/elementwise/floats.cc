@@ -25,7 +25,7 @@ HWY_INLINE void compute(D d, const float* a, const float* b, float* y) {
   if constexpr (Operation == vm::Operation::divide) result = hn::Div(p, q);
   if constexpr (Operation == vm::Operation::max || Operation == vm::Operation::min) {
     const auto wins = Operation == vm::Operation::max ? hn::Gt(q, p) : hn::Lt(q, p);
-    result = hn::IfThenElse(hn::Or(wins, hn::Ne(q, q)), q, p);
+    result = hn::IfThenElse(hn::Or(wins, hn::IsNaN(q)), q, p);
   }
   const auto nan = hn::Set(d, std::numeric_limits<float>::quiet_NaN());
   hn::StoreU(hn::IfThenElse(hn::Eq(result, result), result, nan), d, y);
