@@ -21,11 +21,9 @@ void require_precision(std::string_view name) {
 
 class RunnerBackend final : public Backend {
  public:
-  RunnerBackend(Launch launch, const BackendOptions& options)
-      : channel_(std::move(launch.command), options.timeout_seconds) {
-    // Sent now, so that the runner imports its runtime while the caller reads the model.
-    channel_.send({Bytes::of(std::move(launch.preamble))});
-    channel_.send(hello_request(launch.options, options.precision));
+  RunnerBackend(Launch launch, BackendOptions options)
+      : launch_(std::move(launch)), options_(std::move(options)) {
+    start_runner();
   }
 
   BackendOffer offer() override {
@@ -34,17 +32,13 @@ class RunnerBackend final : public Backend {
   }
 
   BackendInfo load(const Program& program) override {
-    const Reply& hello = greet();
-    if (std::ranges::count(hello.formats, program.format) == 0) {
-      throw BackendFailure(fmt::format("{} does not read {}", hello.info.name, program.format));
-    }
-    const BackendInfo loaded = ask("loading the model", load_request(program)).info;
-    checking([&] {
-      require(!loaded.device.empty(), "the reply names no device");
-      require_precision(loaded.precision);
-    });
-    return {hello.info.name, hello.info.version, loaded.device, loaded.precision,
-            loaded.has_loose_types};
+    PassTrace unused;
+    return load(program, nullptr, unused);
+  }
+
+  BackendInfo load_with_passes(const Program& program, const PassRequest& request,
+                               PassTrace& trace) override {
+    return load(program, &request, trace);
   }
 
   void run(const NamedTensors& inputs, const std::vector<std::string>& outputs,
@@ -57,7 +51,7 @@ class RunnerBackend final : public Backend {
       Tensor value;
       checking([&] { value = read_value(reply.outputs[position]); });
       if (thrown) continue;
-      channel_.off_the_clock([&] {
+      channel_->off_the_clock([&] {
         try {
           receive(position, std::move(value));
         } catch (...) {
@@ -69,9 +63,45 @@ class RunnerBackend final : public Backend {
   }
 
   void reset() override { ask("resetting the model", reset_request()); }
-  void abort() override { channel_.abort(); }
+  void abort() override { channel_->abort(); }
+
+  void revive() override {
+    if (channel_->has_ended()) start_runner();
+  }
 
  private:
+  void start_runner() {
+    hello_.reset();
+    channel_ = std::make_unique<Channel>(launch_.command, options_.timeout_seconds);
+    // Sent now, so that the runner imports its runtime while the caller reads the model.
+    channel_->send({Bytes::of(launch_.preamble)});
+    channel_->send(hello_request(launch_.options, options_.precision));
+  }
+
+  BackendInfo load(const Program& program, const PassRequest* passes, PassTrace& trace) {
+    const Reply& hello = greet();
+    if (std::ranges::count(hello.formats, program.format) == 0) {
+      throw BackendFailure(fmt::format("{} does not read {}", hello.info.name, program.format));
+    }
+    channel_->begin("loading the model");
+    channel_->send(load_request(program, passes));
+    Reply reply = read_reply();
+    trace = std::move(reply.trace);
+    for (const FileHeader& file : reply.files) {
+      checking([&] {
+        trace.shown.push_back({file.name, {read_elements(DType::u8, {file.byte_count}).bytes()}});
+      });
+    }
+    throw_if_refused(reply, hello.info.name + " refused while loading the model");
+    const BackendInfo& loaded = reply.info;
+    checking([&] {
+      require(!loaded.device.empty(), "the reply names no device");
+      require_precision(loaded.precision);
+    });
+    return {hello.info.name, hello.info.version, loaded.device, loaded.precision,
+            loaded.has_loose_types};
+  }
+
   /// An error in what the runner sent is the runner's failure, not the user's.
   template <class Check>
   void checking(Check&& check) {
@@ -80,7 +110,7 @@ class RunnerBackend final : public Backend {
     } catch (const BackendFailure&) {
       throw;
     } catch (const Error& error) {
-      channel_.fail(fmt::format("broke the protocol ({})", plain_text(error.what())));
+      channel_->fail(fmt::format("broke the protocol ({})", plain_text(error.what())));
     }
   }
 
@@ -96,7 +126,7 @@ class RunnerBackend final : public Backend {
 
   Tensor read_elements(DType dtype, const Dims& dims) {
     Tensor tensor = Tensor::allocate(dtype, dims);
-    channel_.read({tensor.mutable_data(), tensor.byte_size()});
+    channel_->read({tensor.mutable_data(), tensor.byte_size()});
     return tensor;
   }
 
@@ -114,11 +144,11 @@ class RunnerBackend final : public Backend {
   Reply read_reply() {
     Reply reply;
     checking([&] {
-      reply = parse_reply(channel_.read_line());
-      require(channel_.is_flushed(), "it replied before it had read the request");
+      reply = parse_reply(channel_->read_line());
+      require(channel_->is_flushed(), "it replied before it had read the request");
       require(reply.status == Reply::Status::ok || reply.outputs.empty(), "an error has outputs");
     });
-    if (reply.status == Reply::Status::refused) reply.error += channel_.printed();
+    if (reply.status == Reply::Status::refused) reply.error += channel_->printed();
     return reply;
   }
 
@@ -131,9 +161,9 @@ class RunnerBackend final : public Backend {
 
   const Reply& greet() {
     if (!hello_) {
-      channel_.begin("starting");
-      channel_.skip_past(kMagicWord, kLongestBanner);
-      const std::string version = channel_.read_line();
+      channel_->begin("starting");
+      channel_->skip_past(kMagicWord, kLongestBanner);
+      const std::string version = channel_->read_line();
       checking([&] {
         require(!version.ends_with('\r'), "a terminal is changing its bytes; ssh and adb need -T");
         require(version == kProtocolVersion, "it speaks version {:.20}, and assay speaks {}",
@@ -151,14 +181,16 @@ class RunnerBackend final : public Backend {
 
   Reply ask(const std::string& activity, const Request& request) {
     const std::string& name = greet().info.name;
-    channel_.begin(activity);
-    channel_.send(request);
+    channel_->begin(activity);
+    channel_->send(request);
     Reply reply = read_reply();
     throw_if_refused(reply, fmt::format("{} refused while {}", name, activity));
     return reply;
   }
 
-  Channel channel_;
+  Launch launch_;
+  BackendOptions options_;
+  std::unique_ptr<Channel> channel_;
   std::optional<Reply> hello_;
 };
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/passes.h"
 #include "ir/tensor.h"
 
 namespace assay {
@@ -53,6 +54,12 @@ class Backend {
 
   /// Replaces the loaded model.
   virtual BackendInfo load(const Program& program) = 0;
+  /// As `load`, and fills `trace`, even if the compiler refuses. A backend that has no passes to
+  /// list leaves it empty.
+  virtual BackendInfo load_with_passes(const Program& program, const PassRequest& /*request*/,
+                                       PassTrace& /*trace*/) {
+    return load(program);
+  }
 
   /// Calls `receive` for each of `outputs` in order, as its bytes arrive, so that the caller need
   /// not hold them all. An output that the backend did not give arrives as an absent tensor.
@@ -65,6 +72,8 @@ class Backend {
 
   /// Stops the runner, so that a request in progress on another thread fails at once.
   virtual void abort() = 0;
+  /// Starts the runner again if it has crashed, hung or been stopped. Then no model is loaded.
+  virtual void revive() {}
 };
 
 }  // namespace assay

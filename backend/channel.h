@@ -50,6 +50,7 @@ class Channel {
   [[noreturn]] void fail(std::string_view what);
   /// Safe on any thread.
   void abort();
+  bool has_ended() const { return aborted_ || !failure_.empty(); }
 
  private:
   using Clock = std::chrono::steady_clock;

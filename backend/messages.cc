@@ -19,6 +19,8 @@ static_assert(std::endian::native == std::endian::little, "tensors are sent as t
 constexpr std::array<std::string_view, 4> kFormNames = {"tensor", "list", "optional_tensor",
                                                         "optional_list"};
 constexpr std::array<std::string_view, 3> kStatusNames = {"ok", "refused", "usage"};
+constexpr std::array<std::string_view, 5> kPassStateNames = {"off", "unchanged", "ran", "changed",
+                                                             "failed"};
 constexpr size_t kLongestError = 4000;
 
 std::string dump_lossy(const Json& json) {
@@ -146,6 +148,25 @@ ValueHeader parse_value(const Json& json, std::optional<Form> demanded = std::nu
   return header;
 }
 
+PassRun parse_pass(const Json& json) {
+  require(json.is_object(), "a pass is not an object");
+  const auto required = json.find("required");
+  require(required == json.end() || required->is_boolean(), "'required' is not true or false");
+  PassRun pass{text_at(json, "name"),
+               parse_name<PassRun::State>(kPassStateNames, text_at(json, "state"), "pass state"),
+               required != json.end() && required->get<bool>()};
+  require(!pass.name.empty(), "a pass has no name");
+  return pass;
+}
+
+FileHeader parse_file_header(const Json& json) {
+  require(json.is_object() && json.contains("bytes"), "a file lacks 'bytes'");
+  FileHeader file{text_at(json, "name"), parse_size(json["bytes"])};
+  require(stays_in_folder(file.name) && file.name.find('/') == std::string::npos,
+          "'{:.200}' is not the plain name of a file", file.name);
+  return file;
+}
+
 }  // namespace
 
 Request hello_request(const std::map<std::string, std::string>& options,
@@ -153,7 +174,7 @@ Request hello_request(const std::map<std::string, std::string>& options,
   return with_line({{"request", "hello"}, {"options", options}, {"precision", precision}});
 }
 
-Request load_request(const Program& program) {
+Request load_request(const Program& program, const PassRequest* passes) {
   Request payload;
   Json files = Json::array();
   for (const FileImage& file : program.files) {
@@ -164,8 +185,13 @@ Request load_request(const Program& program) {
     payload.insert(payload.end(), file.pieces.begin(), file.pieces.end());
     files.push_back({{"name", file.name}, {"bytes", size}});
   }
-  return with_line({{"request", "load"}, {"format", program.format}, {"files", std::move(files)}},
-                   std::move(payload));
+  Json line = {{"request", "load"}, {"format", program.format}, {"files", std::move(files)}};
+  if (passes != nullptr) {
+    line["passes"] = Json::object();
+    if (passes->only) line["passes"]["only"] = *passes->only;
+    if (!passes->show.empty()) line["passes"]["show"] = passes->show;
+  }
+  return with_line(line, std::move(payload));
 }
 
 Request run_request(const NamedTensors& inputs, const std::vector<std::string>& outputs) {
@@ -205,6 +231,14 @@ Reply parse_reply(std::string_view line) {
   }
   if (json.contains("outputs")) {
     for (const Json& value : array_at(json, "outputs")) reply.outputs.push_back(parse_value(value));
+  }
+  if (json.contains("passes")) {
+    for (const Json& pass : array_at(json, "passes"))
+      reply.trace.passes.push_back(parse_pass(pass));
+    reply.trace.digest = text_at(json, "digest");
+  }
+  if (json.contains("files")) {
+    for (const Json& file : array_at(json, "files")) reply.files.push_back(parse_file_header(file));
   }
   return reply;
 }

@@ -18,7 +18,7 @@ using Request = std::vector<Bytes>;
 
 Request hello_request(const std::map<std::string, std::string>& options,
                       const std::string& precision);
-Request load_request(const Program& program);
+Request load_request(const Program& program, const PassRequest* passes = nullptr);
 Request run_request(const NamedTensors& inputs, const std::vector<std::string>& outputs);
 Request reset_request();
 
@@ -32,6 +32,12 @@ struct ValueHeader {
   std::vector<ValueHeader> items;
 };
 
+/// A file whose bytes are still to come.
+struct FileHeader {
+  std::string name;
+  int64_t byte_count = 0;
+};
+
 struct Reply {
   enum class Status : uint8_t { ok, refused, usage };
   Status status = Status::ok;
@@ -40,6 +46,8 @@ struct Reply {
   std::vector<std::string> formats;
   std::map<std::string, std::string> options;
   std::vector<ValueHeader> outputs;
+  PassTrace trace;
+  std::vector<FileHeader> files;
 };
 
 /// Throws InvalidInput if the line breaks the protocol.

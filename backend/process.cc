@@ -116,22 +116,32 @@ void Pipe::close_writer() {
   if (writer_ >= 0) ::close(std::exchange(writer_, -1));
 }
 
+ScratchFolder::ScratchFolder() : path_(make_private_folder()) {
+  try {
+    keeper_ = spawn({{"/bin/sh", "-c", kKeeperScript, "assay-keeper", path_}},
+                    {lifeline_.reader(), -1, -1});
+  } catch (...) {
+    ::rmdir(path_.c_str());
+    throw;
+  }
+}
+
+void ScratchFolder::guard(pid_t group) { ::dprintf(lifeline_.writer(), "%d\n", group); }
+
+void ScratchFolder::remove() {
+  if (keeper_ == 0) return;
+  // Closing the pipe is not enough: a fork of this process may hold it too.
+  ::dprintf(lifeline_.writer(), "\n\n");
+  wait_for_exit(std::exchange(keeper_, 0), 0);
+}
+
 Process::Process(Command command) {
   for (const int end : {input(), output(), errors()}) ::fcntl(end, F_SETFL, O_NONBLOCK);
   for (const int end : {input(), output()}) ::fcntl(end, F_SETPIPE_SZ, kPipeBytes);
 
-  const std::string folder = make_private_folder();
-  command.environment["TMPDIR"] = folder;
-  try {
-    keeper_ = spawn({{"/bin/sh", "-c", kKeeperScript, "assay-keeper", folder}},
-                    {lifeline_.reader(), -1, -1});
-    child_ = spawn(std::move(command), {input_.reader(), output_.writer(), errors_.writer()});
-  } catch (...) {
-    stop();
-    ::rmdir(folder.c_str());
-    throw;
-  }
-  ::dprintf(lifeline_.writer(), "%d\n", child_);
+  command.environment["TMPDIR"] = folder_.path();
+  child_ = spawn(std::move(command), {input_.reader(), output_.writer(), errors_.writer()});
+  folder_.guard(child_);
   output_.close_writer();
   errors_.close_writer();
 }
@@ -147,7 +157,7 @@ std::optional<Process::Ending> Process::ending() {
   if (status > 128 && status <= 128 + SIGSYS) {
     text += fmt::format(", which a shell gives for {}", signal_name(status - 128));
   }
-  return Ending{status == 0, text};
+  return Ending{status == 0, text, status};
 }
 
 void Process::stop() {
@@ -157,11 +167,7 @@ void Process::stop() {
     // Not reaped until the keeper is done, so that the group's number cannot pass to another.
     wait_for_exit(child_, WNOWAIT);
   }
-  if (keeper_ != 0) {
-    // Closing the pipe is not enough: a fork of this process may hold it too.
-    ::dprintf(lifeline_.writer(), "\n\n");
-    wait_for_exit(std::exchange(keeper_, 0), 0);
-  }
+  folder_.remove();
   if (child_ != 0) wait_for_exit(std::exchange(child_, 0), 0);
 }
 

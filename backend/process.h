@@ -38,6 +38,23 @@ class Pipe {
   int writer_ = -1;
 };
 
+/// A private temporary folder, and its keeper.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ~ScratchFolder() { remove(); }
+
+  const std::string& path() const { return path_; }
+  /// The keeper kills this process group before it removes the folder. At most once.
+  void guard(pid_t group);
+  void remove();
+
+ private:
+  std::string path_;
+  Pipe lifeline_;
+  pid_t keeper_ = 0;
+};
+
 class Process {
  public:
   /// Throws BackendFailure if the program cannot be started.
@@ -54,6 +71,7 @@ class Process {
   struct Ending {
     bool clean;
     std::string text;  // "was killed by SIGSEGV", "exited with status 1"
+    int status = -1;   // if it exited
   };
   /// Nothing while the child runs, or once it has been stopped.
   std::optional<Ending> ending();
@@ -65,10 +83,9 @@ class Process {
   Pipe input_;
   Pipe output_;
   Pipe errors_;
-  Pipe lifeline_;
+  ScratchFolder folder_;
   std::mutex mutex_;
   pid_t child_ = 0;
-  pid_t keeper_ = 0;
 };
 
 }  // namespace assay

@@ -4,76 +4,18 @@
 
 #include "harness/declared.h"
 #include "harness/json.h"
+#include "harness/streaming_run.h"
 #include "harness/subject.h"
-#include "interpreter/interpreter.h"
 #include "store/tensor_file.h"
 
 namespace assay {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Sink = std::function<void(int tensor, const Tensor& value)>;
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
-
-/// Hands over each source tensor as soon as it is computed, so that none is held for the end.
-class StreamingRun final : public Interpreter {
- public:
-  StreamingRun(const Model& model, const std::vector<int>& wanted)
-      : model_(model), tensor_of_(model.graph.values.size(), kNone) {
-    ValueIds values;
-    for (const int tensor : wanted) {
-      const ValueId id = model.tensors[tensor].value;
-      values.push_back(id);
-      tensor_of_[id] = tensor;
-      if (model.graph.values[id].producer == kNone) ready_.push_back(id);
-    }
-    for (const StateSlot& slot : model.state) {
-      slot_of_.emplace(slot.after, slot_of_.size());
-      values.push_back(slot.after);
-    }
-    region_ = slice(model.graph, values, model.graph.inputs);
-    release_outputs(region_);
-  }
-
-  /// Forgets the model's state if `step` is 0.
-  void run_into(int step, Tensors inputs, const Sink& sink) {
-    if (step == 0) state_ = initial_state(model_);
-    inputs.insert(inputs.end(), state_.begin(), state_.end());
-    for (const auto& [id, slot] : slot_of_) {
-      const Type& next = model_.graph.values[id].type;
-      if (next.is_constant()) state_[slot] = next.value;  // no node may be there to compute it
-    }
-    for (const ValueId id : ready_) {
-      const size_t input = std::ranges::find(region_.inputs, id) - region_.inputs.begin();
-      sink(tensor_of_[id],
-           input < inputs.size() ? inputs[input] : model_.graph.values[id].type.value);
-    }
-    sink_ = &sink;
-    at_place(model_.path, [&] { run(model_.graph, region_, inputs); });
-  }
-
- private:
-  Tensors evaluate(const Graph& graph, int node, Tensors& operands) override {
-    Tensors results = Interpreter::evaluate(graph, node, operands);
-    for (size_t i = 0; &graph == &model_.graph && i < results.size(); ++i) {
-      const ValueId id = graph.nodes[node].outputs[i];
-      if (tensor_of_[id] != kNone) (*sink_)(tensor_of_[id], results[i]);
-      if (slot_of_.contains(id)) state_[slot_of_.at(id)] = results[i];
-    }
-    return results;
-  }
-
-  const Model& model_;
-  std::vector<int> tensor_of_;
-  ValueIds ready_;
-  Region region_;
-  Tensors state_;
-  std::unordered_map<ValueId, size_t> slot_of_;  // of each next state
-  const Sink* sink_ = nullptr;
-};
 
 class RunJob {
  public:
@@ -135,7 +77,7 @@ class RunJob {
       if (inputs_writer_) inputs_writer_->add({index, step}, name, value);
     }
     const Slot slot{index, step, subject_ ? Role::backend : Role::reference};
-    const Sink sink = [&](int tensor, const Tensor& value) {
+    const StreamingRun::Sink sink = [&](int tensor, const Tensor& value) {
       const Clock::time_point paused = Clock::now();
       const SourceTensor& source = model_.tensors[tensor];
       if (output_position_[tensor] != kNone) {

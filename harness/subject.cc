@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "harness/inputs/bind.h"
+#include "harness/reference_backend.h"
 #include "kernels/blocks.h"
 #include "loader/format.h"
 
@@ -24,10 +25,6 @@ Tensor as_declared(Tensor got, const Type& declared) {
   Tensor typed = converted(got, declared.dtype);
   return is_float(declared.dtype) || identical(converted(typed, got.dtype()), got) ? typed : got;
 }
-
-}  // namespace
-
-namespace {
 
 std::string own_runtime_of(const std::string& model) {
   switch (format_of(model)) {
@@ -54,6 +51,7 @@ std::string own_runtime_of(const std::string& model) {
 }  // namespace
 
 std::unique_ptr<Backend> start_backend(BackendOptions options, const std::string& model) {
+  if (options.spec == kReferenceBackend) return reference_backend();
   if (options.spec.empty()) options.spec = own_runtime_of(model);
   return Backend::start(options);
 }
@@ -93,7 +91,13 @@ std::vector<int> counterparts(const Model& model, const Model& other) {
 
 Subject::Subject(std::unique_ptr<Backend> backend, const Workload& workload,
                  const std::string& against)
-    : backend_(std::move(backend)), model_(workload.model), counterpart_(model_.tensors.size()) {
+    : Subject(*backend, workload, against) {
+  owned_ = std::move(backend);
+}
+
+Subject::Subject(Backend& backend, const Workload& workload, const std::string& against)
+    : backend_(backend), model_(workload.model), counterpart_(model_.tensors.size()) {
+  backend_.revive();
   std::iota(counterpart_.begin(), counterpart_.end(), 0);
   if (against.empty()) return;
   LoadOptions options = workload.cuts;
@@ -115,12 +119,25 @@ bool Subject::can_tap(int tensor) const {
 }
 
 void Subject::load(const std::vector<int>& taps) {
+  const std::unordered_set<int> outputs(file().outputs.begin(), file().outputs.end());
   std::vector<int> theirs;
   for (const int tap : taps) {
-    if (counterpart_[tap] != kNone) theirs.push_back(counterpart_[tap]);
+    const int tensor = counterpart_[tap];
+    if (tensor != kNone && !outputs.contains(tensor)) theirs.push_back(tensor);
   }
-  info_ = backend_->load(file().program(theirs));
+  if (loaded_ == theirs) return;
+  loaded_.reset();
+  trace_ = {};
+  const Program program = file().program(theirs);
+  info_ = passes_ ? backend_.load_with_passes(program, *passes_, trace_) : backend_.load(program);
+  loaded_ = std::move(theirs);
   has_run_ = false;
+}
+
+void Subject::choose_passes(PassRequest request) {
+  backend_.revive();
+  passes_ = std::move(request);
+  loaded_.reset();
 }
 
 void Subject::run(int step, const Tensors& inputs, const std::vector<int>& tensors,
@@ -139,9 +156,9 @@ void Subject::run(int step, const Tensors& inputs, const std::vector<int>& tenso
   const auto skip_absent = [&] {
     for (; next < tensors.size() && counterpart_[tensors[next]] == kNone; ++next) receive(next, {});
   };
-  if (std::exchange(has_run_, true) && step == 0) backend_->reset();
+  if (std::exchange(has_run_, true) && step == 0) backend_.reset();
   if (!names.empty()) {
-    backend_->run(fed, names, [&](size_t, Tensor tensor) {
+    backend_.run(fed, names, [&](size_t, Tensor tensor) {
       skip_absent();
       if (info_.has_loose_types) tensor = as_declared(tensor, model_.type_of(tensors[next]));
       receive(next++, std::move(tensor));

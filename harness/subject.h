@@ -18,13 +18,19 @@ class Subject {
  public:
   /// `against` may be empty. The workload must outlive the subject.
   Subject(std::unique_ptr<Backend> backend, const Workload& workload, const std::string& against);
+  /// With a backend that the caller keeps for many models. If an earlier one killed its runner,
+  /// another is started.
+  Subject(Backend& backend, const Workload& workload, const std::string& against);
 
   /// Whether the backend can be asked for this tensor. Constants never are: runtimes fold them, and
   /// some then return garbage.
   bool can_tap(int tensor) const;
 
-  /// Loads the program with the outputs that it ships with, and `taps`.
+  /// Loads the program with the outputs that it ships with, and `taps`, unless it is loaded.
   void load(const std::vector<int>& taps);
+  /// From now on loads make this request, and `trace` is that of the latest.
+  void choose_passes(PassRequest request);
+  const PassTrace& trace() const { return trace_; }
   const BackendInfo& info() const { return info_; }
 
   /// Forgets the backend's state if `step` is 0. A tensor that the file lacks arrives as absent.
@@ -32,20 +38,28 @@ class Subject {
            const Backend::Receiver& receive);
   Tensors run(int step, const Tensors& inputs, const std::vector<int>& tensors);
 
-  void abort() { backend_->abort(); }
+  /// A backend that the caller keeps is left to finish its request.
+  void abort() {
+    if (owned_) owned_->abort();
+  }
 
  private:
   const LoadedModel& file() const { return other_ ? *other_ : model_; }
 
-  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Backend> owned_;
+  Backend& backend_;
   const LoadedModel& model_;
   std::optional<LoadedModel> other_;
-  std::vector<int> counterpart_;  // for each of the model's tensors, the file's
+  std::vector<int> counterpart_;            // for each of the model's tensors, the file's
+  std::optional<std::vector<int>> loaded_;  // the taps
+  std::optional<PassRequest> passes_;
+  PassTrace trace_;
   BackendInfo info_;
   bool has_run_ = false;
 };
 
-/// The format's own runtime if `options` names none. `model` is the file that it will run.
+/// The format's own runtime if `options` names none; "reference" is assay itself. `model` is the
+/// file that it will run.
 std::unique_ptr<Backend> start_backend(BackendOptions options, const std::string& model);
 
 /// "onnxruntime 1.32.0 (cpu, fp32)".

@@ -21,6 +21,7 @@ Json blame_json(const Model& model, const Blame& blame) {
              {"case", blame.trial->case_index},
              {"step", blame.trial->step},
              {"hidden_by_taps", blame.fault == nullptr}};
+  for (const int tap : blame.cures) entry["cured_by_taps"].push_back(model.tensors[tap].name);
   if (blame.fault != nullptr) {
     const Score& score = blame.fault->score;
     entry["score"] = number_json(score.mismatch.empty() ? score.worst : HUGE_VAL);
@@ -114,11 +115,22 @@ Report verify(const VerifyOptions& options, const Progress& progress) {
   const Workload workload(options.workload);
   Subject subject(std::move(backend), workload, options.against);
   const Findings findings = run_verification(options, workload, subject, progress);
+  Report report = verify_report(options, workload, findings);
+  if (writer && findings.failure.empty()) keep_tensors(workload, findings, *writer);
+  return report;
+}
+
+Report verify_on(Backend& backend, const VerifyOptions& options, const Workload& workload,
+                 const Progress& progress) {
+  Subject subject(backend, workload, options.against);
+  return verify_report(options, workload, run_verification(options, workload, subject, progress));
+}
+
+Report verify_report(const VerifyOptions& options, const Workload& workload,
+                     const Findings& findings) {
   // If neither side can load the model, the fault is the file's.
   if (!findings.failure.empty() && findings.backend.name.empty()) require_supported(workload.model);
-
   const Summary summary = summarize(workload.model, findings);
-  if (writer && summary.verdict != Verdict::failed) keep_tensors(workload, findings, *writer);
   return {static_cast<int>(summary.verdict), verdict_text(options, workload, findings, summary),
           verdict_json(workload, findings, summary)};
 }

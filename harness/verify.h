@@ -25,4 +25,16 @@ struct VerifyOptions {
 /// A backend that refuses, crashes or hangs gives a report too.
 Report verify(const VerifyOptions& options, const Progress& progress = {});
 
+/// The same on a backend from `start_backend` that the caller keeps alive over many models. After
+/// a crash or a hang it is started again. `options.out` is not used.
+///
+/// For facts in place of words, make a `Subject` of the backend, and call `run_verification` and
+/// `summarize`.
+Report verify_on(Backend& backend, const VerifyOptions& options, const Workload& workload,
+                 const Progress& progress = {});
+
+struct Findings;
+Report verify_report(const VerifyOptions& options, const Workload& workload,
+                     const Findings& findings);
+
 }  // namespace assay

@@ -6,6 +6,13 @@
 
 namespace assay {
 
+/// A fault of a fused region, which vanishes when tensors inside it are tapped.
+struct HiddenFault {
+  int node = kNone;          // the last of the region
+  std::vector<int> tensors;  // all that the region computes, in order
+  std::vector<int> cures;    // the fewest taps that make it vanish
+};
+
 /// One step of one case.
 struct TrialResult {
   int case_index = 0;
@@ -24,8 +31,8 @@ struct TrialResult {
   bool is_certified = false;
   /// The first step at which the backend legally went another way than the reference.
   int amplified_at = kNone;
-  /// The outputs are wrong, and tapping this tensor cures them.
-  int cured_by_tap = kNone;
+  /// The outputs are wrong and no node is, because of these.
+  std::vector<HiddenFault> hidden;
 
   /// Of quantized arithmetic, if there is any: see `Score::roundings`.
   std::optional<unsigned> roundings;

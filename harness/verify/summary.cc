@@ -164,9 +164,9 @@ Summary summarize(const Model& model, const Findings& findings) {
       if (!blamed.insert(fault.node).second) continue;
       summary.wrong.push_back({&trial, fault.node, fault.tensors, &fault});
     }
-    if (trial.cured_by_tap != kNone) {
-      const int node = model.tensors[trial.cured_by_tap].producer;
-      if (blamed.insert(node).second) summary.wrong.push_back({&trial, node, {trial.cured_by_tap}});
+    for (const HiddenFault& fault : trial.hidden) {
+      if (!blamed.insert(fault.node).second) continue;
+      summary.wrong.push_back({&trial, fault.node, fault.tensors, nullptr, fault.cures});
     }
     summary.nodes_checked = std::max(summary.nodes_checked, trial.nodes.checked);
     summary.worst_node_score = std::max(summary.worst_node_score, trial.nodes.worst);

@@ -22,6 +22,7 @@ struct Blame {
   int node;
   std::vector<int> tensors;
   const WrongNode* fault;  // none for a fault that taps hide
+  std::vector<int> cures;  // the taps that hide it
 };
 
 struct Summary {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/inputs/bind.h"
 #include "harness/subject.h"
 #include "ir/strings.h"
 
@@ -125,14 +126,29 @@ std::string region_text(const Model& model, const Blame& blame) {
                      printable(to_string(model.nodes[nodes[0]])), others);
 }
 
+std::string hidden_fault_text(const Model& model, const Blame& blame, bool is_first) {
+  const int start = model.tensors[blame.tensors[0]].producer;
+  std::string fused = "optimized";
+  if (start != blame.node) fused = "fused with " + printable(to_string(model.nodes[start]));
+  if (blame.tensors.size() > 2) fused += fmt::format(" and {} more", blame.tensors.size() - 2);
+  return fmt::format(
+      "  {}: {}, once it is {}\n"
+      "    every node agrees on its own, and the fault vanishes when {} {}\n",
+      is_first ? "first wrong node" : "also wrong",
+      bold(printable(to_string(model.nodes[blame.node]))), fused,
+      printable(quoted_names(model, blame.cures)),
+      blame.cures.size() == 1 ? "is an output" : "are outputs");
+}
+
 std::string blame_text(const Model& model, const Findings& findings, const Summary& summary) {
   const Blame& first = summary.wrong[0];
   const std::string node = bold(printable(to_string(model.nodes[first.node])));
   if (first.fault == nullptr) {
-    return fmt::format(
-        "  first wrong node: {}, once it is optimized\n"
-        "    every node agrees on its own, and the fault vanishes when \"{}\" is an output\n",
-        node, printable(model.tensors[first.tensors[0]].name));
+    std::string text;
+    for (const Blame& blame : summary.wrong) {
+      if (blame.fault == nullptr) text += hidden_fault_text(model, blame, &blame == &first);
+    }
+    return text;
   }
   const WrongNode& fault = *first.fault;
   std::string text = "  first wrong node: " + node;

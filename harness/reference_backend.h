@@ -1,0 +1,16 @@
+// The reference in the place of a backend, to judge a model that a tool has rewritten with no
+// runtime involved.
+#pragma once
+
+#include "backend/backend.h"
+
+namespace assay {
+
+/// What `start_backend` and `--backend` call it.
+constexpr std::string_view kReferenceBackend = "reference";
+
+/// A model that breaks its format's rules is a BackendFailure. One that assay cannot compute is
+/// Unsupported, since that is no fault of the model.
+std::unique_ptr<Backend> reference_backend();
+
+}  // namespace assay

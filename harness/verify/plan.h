@@ -1,0 +1,22 @@
+// Which tensors a verification asks the backend for. All are in `Model::tensors`.
+#pragma once
+
+#include "harness/subject.h"
+
+namespace assay {
+
+struct TensorPlan {
+  /// Throws Unsupported if a node can be neither computed nor taken from the backend.
+  TensorPlan(const Model& model, const Subject& subject);
+
+  std::vector<int> taps;           // all that can be tapped, in order
+  std::vector<int> trusted_nodes;  // opaque and random ones
+  std::vector<int> trusted;        // their results, which are taken from the backend
+  std::vector<int> judged;         // the outputs, then the operands of the trusted nodes
+  std::vector<int> shipped;        // all that the untouched run gives: `judged`, then `trusted`
+};
+
+/// `first`, then those of `second` that are not yet there.
+std::vector<int> joined(std::vector<int> first, const std::vector<int>& second);
+
+}  // namespace assay

@@ -1,0 +1,89 @@
+#include "harness/verify/reference_runs.h"
+
+#include <algorithm>
+
+namespace assay {
+namespace {
+
+DType float32_as(const std::string& precision) {
+  if (precision == "bf16") return DType::bf16;
+  return precision == "fp16" || precision == "tf32" ? DType::f16 : DType::f32;
+}
+
+ValueIds value_ids_of(const Model& model, const std::vector<int>& tensors) {
+  ValueIds values;
+  for (const int tensor : tensors) values.push_back(model.tensors[tensor].value);
+  return values;
+}
+
+Tensors given_in(const Trial& trial) {
+  Tensors given = trial.inputs;
+  given.insert(given.end(), trial.trusted.begin(), trial.trusted.end());
+  std::ranges::copy(trial.state.values(), std::back_inserter(given));
+  return given;
+}
+
+}  // namespace
+
+ReferenceRuns::ReferenceRuns(const Model& model, const VerifyOptions& options, bool is_reused)
+    : model_(model), direct_(model.graph.nodes.size()), is_reused_(is_reused) {
+  set_precision(options.backend.precision);
+  if (options.atol || options.rtol) {
+    criteria_.tolerance = {options.atol.value_or(0), options.rtol.value_or(0)};
+  }
+  criteria_.is_rounding_demanded = !options.workload.rounding.empty();
+}
+
+bool ReferenceRuns::set_precision(const std::string& precision) {
+  const DType real = float32_as(precision);
+  if (std::exchange(criteria_.precision.float32_as, real) == real) return false;
+  kept_.clear();
+  return true;
+}
+
+std::shared_ptr<RegionJudge> ReferenceRuns::judge_for(const std::vector<int>& tensors,
+                                                      const TensorPlan& plan,
+                                                      const Trial& trial) const {
+  ValueIds given = value_ids_of(model_, joined(model_.inputs, plan.trusted));
+  for (const StateSlot& slot : model_.state) given.push_back(slot.before);
+  const Region region = slice(model_.graph, value_ids_of(model_, tensors), given);
+  return at_place(model_.path, [&] {
+    return std::make_shared<RegionJudge>(model_.graph, region, given_in(trial), criteria_, &direct_,
+                                         trial.state);
+  });
+}
+
+std::shared_ptr<RegionJudge> ReferenceRuns::whole_judge(const TensorPlan& plan,
+                                                        const Trial& trial) {
+  if (!is_reused_) return judge_for(plan.judged, plan, trial);
+  Kept& kept = kept_[{trial.case_index, trial.step}];
+  Tensors given = given_in(trial);
+  // Carried and trusted values come from the program, so they may differ.
+  if (!kept.judge || kept.tensors != plan.judged ||
+      !std::ranges::equal(kept.given, given, identical)) {
+    kept = {plan.judged, std::move(given), judge_for(plan.judged, plan, trial)};
+  }
+  return kept.judge;
+}
+
+CarriedState ReferenceRuns::state_after(const TensorPlan& plan, const Trial& trial) const {
+  const ValueIds given = value_ids_of(model_, joined(model_.inputs, plan.trusted));
+  const auto known = [&](ValueId id) {
+    const size_t i = std::ranges::find(given, id) - given.begin();
+    if (i == given.size()) return Tensor();
+    return i < trial.inputs.size() ? trial.inputs[i] : trial.trusted[i - trial.inputs.size()];
+  };
+  return at_place(model_.path, [&] { return trial.state.next(known); });
+}
+
+bool ReferenceRuns::are_alike(const Findings& first, const Findings& second) const {
+  const auto is_alike = [&](const TrialResult& a, const TrialResult& b) {
+    if (std::ranges::equal(a.got, b.got, identical)) return true;
+    const auto kept = kept_.find({a.case_index, a.step});
+    return kept != kept_.end() && std::ranges::all_of(a.got, &Tensor::operator bool) &&
+           all_agree(kept->second.judge->scores(a.got, b.got));
+  };
+  return !first.trials.empty() && std::ranges::equal(first.trials, second.trials, is_alike);
+}
+
+}  // namespace assay
