@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/linear/conv_layout.h"
+#include "kernels/linear/factors.h"
 #include "kernels/linear/product_noise.h"
 
 namespace assay {
@@ -126,6 +127,10 @@ Tensor Conv::noise(const Call& call, const Tensor& y, const Noise& target) const
 
 Terms Conv::terms(const Call& call, int64_t element, TermOrder order) const {
   return linear::terms_of(call.in, ConvLayout(*this, call)(element, order));
+}
+
+linear::Factors linear::factors_of(const Conv& op, const Call& call, int64_t element) {
+  return ConvLayout(op, call)(element, {});
 }
 
 }  // namespace assay

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/linear/conv_layout.h"
+#include "kernels/linear/factors.h"
 #include "kernels/linear/product.h"
 #include "kernels/linear/product_noise.h"
 #include "kernels/parallel.h"
@@ -260,6 +261,10 @@ Tensor ConvTranspose::noise(const Call& call, const Tensor& y, const Noise& targ
 
 Terms ConvTranspose::terms(const Call& call, int64_t element, TermOrder order) const {
   return linear::terms_of(call.in, ScatterLayout(*this, call)(element, order));
+}
+
+linear::Factors linear::factors_of(const ConvTranspose& op, const Call& call, int64_t element) {
+  return ScatterLayout(op, call)(element, {});
 }
 
 }  // namespace assay

@@ -1,5 +1,6 @@
 #include "kernels/linear/matmul.h"
 
+#include "kernels/linear/factors.h"
 #include "kernels/linear/product.h"
 #include "kernels/linear/product_noise.h"
 
@@ -138,6 +139,10 @@ Tensor MatMul::noise(const Call& call, const Tensor& y, const Noise& target) con
 
 Terms MatMul::terms(const Call& call, int64_t element) const {
   return linear::terms_of(call.in, MatMulLayout(*this, call)(element));
+}
+
+linear::Factors linear::factors_of(const MatMul& op, const Call& call, int64_t element) {
+  return MatMulLayout(op, call)(element);
 }
 
 }  // namespace assay

@@ -187,4 +187,8 @@ Tensor Resample::undefined(const Call& call, const Tensor& y) const {
   return marks_from_reach(resampling_reach(*this, call, x, outside, kFloatRoundoff), y.dtype());
 }
 
+std::vector<ResampledAxis> resampled_axes(const Resample& op, const Call& call) {
+  return passes_of(op, call);
+}
+
 }  // namespace assay

@@ -128,6 +128,10 @@ Taps tabulate(const ResampledAxis& axis, const Resample& op, const Line& line, i
 
 }  // namespace
 
+double ResampledAxis::coordinate(const Resample& op, int64_t i) const {
+  return line_of(*this, op.coordinates).at(i, op.float32_coordinates);
+}
+
 Taps ResampledAxis::taps(const Resample& op) const {
   return tabulate(*this, op, line_of(*this, op.coordinates), 0);
 }

@@ -18,6 +18,8 @@ struct ResampledAxis {
 
   bool changes_nothing() const { return count == size && from == to && start == 0 && end == 1; }
 
+  /// Where result `i` lies in the input.
+  double coordinate(const Resample& op, int64_t i) const;
   /// The true taps.
   Taps taps(const Resample& op) const;
   /// Every other table that bounds what an honest runtime may use.
@@ -25,5 +27,8 @@ struct ResampledAxis {
   /// Weights that take the magnitudes of the input to the sigma of the arithmetic.
   Taps rounding_taps(const Resample& op, double u) const;
 };
+
+/// The axes that a call changes.
+std::vector<ResampledAxis> resampled_axes(const Resample& op, const Call& call);
 
 }  // namespace assay
