@@ -5,6 +5,7 @@
 #include <cstring>
 #include <unordered_set>
 
+#include "compare/last_convolutions.h"
 #include "compare/region_judge.h"
 #include "compare/steps.h"
 #include "kernels/blocks.h"
@@ -20,20 +21,7 @@ constexpr double kIntegerMargin = 0x1p-30;
 class WorstConvolutions final : public Interpreter {
  public:
   WorstConvolutions(const Graph& graph, const Region& region, const Precision& precision)
-      : graph_(graph), precision_(precision) {
-    std::unordered_set<ValueId> mixed;
-    const auto is_mixed = [&](ValueId id) { return mixed.contains(id); };
-    for (auto step = region.steps.rbegin(); step != region.steps.rend(); ++step) {
-      const Node& node = graph.nodes[step->node];
-      const Traits traits = node.op->traits();
-      const bool feeds_sum = std::ranges::any_of(node.outputs, is_mixed);
-      if (traits.fast_channel_axis >= 0 && !feeds_sum) last_.insert(step->node);
-      const bool sums = traits.arithmetic && !traits.elementwise && traits.moved_operands == 0;
-      if (feeds_sum || sums || traits.step || traits.nested) {
-        mixed.insert(node.inputs.begin(), node.inputs.end());
-      }
-    }
-  }
+      : graph_(graph), precision_(precision), last_(last_convolutions(graph, region)) {}
 
   bool has_any() const { return !last_.empty(); }
   void set_sign(double sign) { amplitude_ = sign * kFastWorst; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compare/last_convolutions.h"
 #include "compare/steps.h"
 #include "interpreter/shadow.h"
 
@@ -99,6 +100,17 @@ Envelope RegionJudge::envelope(size_t result) const {
   return envelope;
 }
 
+// Careful shadows put a fast convolution's envelope at its legal root mean square. By Chebyshev's
+// inequality, one element in 64 may then lie beyond 8 envelopes, as far as its legal worst.
+bool RegionJudge::is_tail_of_fast_convolution(const Score& score) const {
+  if (rounds_ <= kFirstLookRounds || score.wrong.empty() || score.worst > kFastWorst / kFastRms ||
+      kScoreLimit * kScoreLimit * std::ssize(score.wrong) > score.checked) {
+    return false;
+  }
+  return std::ranges::any_of(last_convolutions(graph_, region_),
+                             [&](int node) { return direct_ == nullptr || !(*direct_)[node]; });
+}
+
 std::vector<Score> RegionJudge::scores(const Tensors& centres, const Tensors& got) const {
   std::vector<Score> result;
   for (size_t i = 0; i < got.size(); ++i) {
@@ -106,6 +118,10 @@ std::vector<Score> RegionJudge::scores(const Tensors& centres, const Tensors& go
     const Envelope around =
         has_spread ? envelope(i) : Envelope{.is_rounded = run_.saw_arithmetic()};
     result.push_back(score(centres[i], got[i], around, criteria_));
+    if (has_spread && is_tail_of_fast_convolution(result.back())) {
+      result.back().wrong.clear();
+      result.back().worst *= kScoreLimit * kFastRms / kFastWorst;
+    }
   }
   return result;
 }

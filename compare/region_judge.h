@@ -49,6 +49,7 @@ class RegionJudge {
  private:
   unsigned matching_inner_roundings(const Tensors& got) const;
   void add_shadow(uint64_t seed, double amplitude, bool careful);
+  bool is_tail_of_fast_convolution(const Score& score) const;
   bool is_settled(const std::vector<Score>& scores) const;
 
   const Graph& graph_;

@@ -83,7 +83,7 @@ std::function<Tensors(uint64_t seed)> input_generator(const Model& model,
     return is_float(input.type.dtype) && product(dims) > kMaxRank;
   };
   if (!std::ranges::all_of(recipe.inputs, is_safe)) try_out(model, recipe);
-  return recipe;
+  return [&model, recipe](uint64_t seed) { return draw_inputs(model, recipe, seed); };
 }
 
 }  // namespace assay

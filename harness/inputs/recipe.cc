@@ -22,10 +22,11 @@ constexpr double kWildValue = 1e10;
 /// One run of the reference on a recipe.
 class TrialRun final : public Interpreter {
  public:
-  TrialRun(const Model& model, const Recipe& recipe, size_t most_bytes = SIZE_MAX)
+  TrialRun(const Model& model, const Recipe& recipe, size_t most_bytes = SIZE_MAX,
+           uint64_t seed = 0)
       : most_bytes_(most_bytes) {
     try {
-      Tensors inputs = recipe(0);
+      Tensors inputs = recipe(seed, seed);
       std::ranges::copy(initial_state(model), std::back_inserter(inputs));
       const Tensors outputs = run(model.graph, std::move(inputs));
       is_wild = !std::ranges::all_of(outputs, is_tame);
@@ -124,7 +125,7 @@ void calm(const Model& model, Recipe& recipe) {
 
 }  // namespace
 
-Tensors Recipe::operator()(uint64_t seed) const {
+Tensors Recipe::operator()(uint64_t seed, uint64_t fixed_seed) const {
   const Dim length = length_axis == kNone ? 1 : sizes[length_axis][picks[length_axis]];
   Tensors tensors;
   for (const Input& input : inputs) {
@@ -133,7 +134,7 @@ Tensors Recipe::operator()(uint64_t seed) const {
     const Fill& fill = input.fills[picks[sizes.size() + tensors.size()]];
     const Form form = input.type.form;
     const bool is_sequence = form == Form::list || form == Form::optional_list;
-    const uint64_t own_seed = derive_seed(input.is_fixed ? 0 : seed, input.name);
+    const uint64_t own_seed = derive_seed(input.is_fixed ? fixed_seed : seed, input.name);
     Tensors items(is_sequence ? kItemsInList : 1);
     for (size_t i = 0; i < items.size(); ++i) {
       items[i] = filled(input.type.dtype, dims, fill, length, derive_seed(own_seed, i));
@@ -143,6 +144,15 @@ Tensors Recipe::operator()(uint64_t seed) const {
     tensors.push_back(value);
   }
   return tensors;
+}
+
+Tensors draw_inputs(const Model& model, const Recipe& recipe, uint64_t seed) {
+  Tensors safe = recipe(seed);
+  if (seed == 0 || std::ranges::none_of(recipe.inputs, &Recipe::Input::is_fixed)) return safe;
+  Tensors varied = recipe(seed, seed);
+  const bool is_worth_it = !std::ranges::equal(safe, varied, identical) &&
+                           TrialRun(model, recipe, kMostBytes, seed).why_not.empty();
+  return is_worth_it ? varied : safe;
 }
 
 void try_out(const Model& model, Recipe& recipe) {

@@ -15,7 +15,7 @@ struct Recipe {
     Type type;
     std::vector<int> axes;  // in `sizes`
     std::vector<Fill> fills;
-    /// Only the values of the trial are known to run, so every seed gets those.
+    /// It may hold sizes, so only the values of the trial are known to run.
     bool is_fixed = false;
   };
   std::vector<Input> inputs;
@@ -23,8 +23,12 @@ struct Recipe {
   int length_axis = kNone;
   std::vector<size_t> picks;  // for each of `sizes`, then for each of `inputs`
 
-  Tensors operator()(uint64_t seed) const;
+  /// Fixed inputs take their values from `fixed_seed`. The trial's is 0.
+  Tensors operator()(uint64_t seed, uint64_t fixed_seed = 0) const;
 };
+
+/// Fixed inputs follow the seed too if the reference runs on that.
+Tensors draw_inputs(const Model& model, const Recipe& recipe, uint64_t seed);
 
 /// Changes `recipe` until the reference runs on it, or throws. Then it makes open axes shorter if
 /// the run is very large, and floats smaller if the outputs blow up.

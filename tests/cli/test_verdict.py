@@ -208,7 +208,8 @@ def test_winograd_agrees_with_a_note_but_not_with_float16_weights(judge):
     model = make_model([node("Conv", ["x", "w"], ["y"])], inputs, constants={"w": weights})
     assert "fast convolution" in notes(judge(model, inputs, winograd(weights, inputs)))
     judge(model, inputs, winograd(weights, inputs), "--outputs-only")
-    judge(model, inputs, winograd(weights.astype(np.float16), inputs), status=1)
+    for options in ([], ["--outputs-only"]):
+        judge(model, inputs, winograd(weights.astype(np.float16), inputs), *options, status=1)
 
 
 def test_either_side_of_a_step_is_legal_and_is_named(judge):

@@ -116,11 +116,14 @@ def test_the_faults_of_onert_are_found(assay, shared, case, op):
     assert report["first_wrong"]["op"] == op
 
 
-def test_the_sigmoid_of_a_huge_input_is_found(assay, shared):
+def test_the_sigmoid_of_a_huge_input_is_found(assay, shared, tmp_path):
     case = shared / "cases" / "sigmoid_nan_on_huge_input"
-    report = assay.report(
-        "verify", case / "model.tflite", "--inputs", case / "inputs.npz", status=1
-    )
+    given = (case / "model.tflite", "--inputs", case / "inputs.npz")
+    assay.report("run", *given, "--backend", "litert", "-o", tmp_path / "got.npz")
+    if not np.isnan(np.load(tmp_path / "got.npz")["y"]).any():
+        assay.report("verify", *given)
+        pytest.skip("XNNPACK's kernel for this processor does not have the fault")
+    report = assay.report("verify", *given, status=1)
     allowed = json.loads((case / "case.json").read_text())["first_wrong"]
     assert report["backend"]["name"] == "litert"
     assert report["first_wrong"]["tensors"]
