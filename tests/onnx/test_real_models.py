@@ -3,8 +3,11 @@
 import json
 
 import numpy as np
+import onnxruntime
 import pytest
 from conftest import SHARED
+from onnx.helper import make_node
+from onnx_models import make_model
 
 FLOAT_MODELS = ["mnist", "super_resolution", "ultraface_slim", "basic_pitch", "gtcrn", "silero_vad"]
 QUANTIZED_MODELS = ["retinaface_qdq", "shufflenet_v2_int8"]
@@ -38,11 +41,29 @@ def assert_runs_to(assay, args, expected_path, tmp_path, tolerance=1e-4, undefin
             np.testing.assert_array_equal(ours, theirs, err_msg=name)
 
 
+def byte_products_saturate():
+    """On x86 without VNNI, onnxruntime adds pairs of uint8 x int8 products in 16 bits."""
+    inputs = {"x": np.full((8, 64), 255, np.uint8)}
+    weights = {"w": np.full((64, 16), 127, np.int8)}
+    model = make_model([make_node("MatMulInteger", ["x", "w"], ["y"])], inputs, constants=weights)
+    (y,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
+    return (y != 64 * 255 * 127).any()
+
+
+def assert_verdict_is_right(assay, name, *args):
+    if name == "shufflenet_v2_int8" and byte_products_saturate():
+        wrong = assay.report("verify", *args, status=1)["wrong"]
+        assert wrong
+        assert {node["op"] for node in wrong} <= {"QLinearConv", "QLinearMatMul"}
+    else:
+        assert assay.report("verify", *args)["nodes_checked"] > 0
+
+
 @pytest.mark.parametrize("name", FLOAT_MODELS + QUANTIZED_MODELS)
 def test_corpus_model_matches_and_agrees(assay, shared, name, tmp_path):
     folder = shared / "corpus" / "onnx" / name
     assert_runs_to(assay, arguments(folder), folder / "expected.npz", tmp_path)
-    assert assay.report("verify", *arguments(folder))["nodes_checked"] > 0
+    assert_verdict_is_right(assay, name, *arguments(folder))
 
 
 @pytest.mark.heavy
@@ -51,8 +72,8 @@ def test_corpus_model_matches_and_agrees(assay, shared, name, tmp_path):
 def test_corpus_model_agrees_at_every_level(assay, shared, name, level):
     folder = shared / "corpus" / "onnx" / name
     backend = ["--backend", f"onnxruntime:level={level}"]
-    assay.report("verify", *arguments(folder), *backend)
-    assay.report("verify", folder / "model.onnx", "--samples", 5, *backend)
+    assert_verdict_is_right(assay, name, *arguments(folder), *backend)
+    assert_verdict_is_right(assay, name, folder / "model.onnx", "--samples", 5, *backend)
 
 
 @pytest.mark.parametrize("model", found("corpus/suites/tract_onnx/*.onnx"))
