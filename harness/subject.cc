@@ -108,7 +108,7 @@ Subject::Subject(Backend& backend, const Workload& workload, const std::string& 
 
 bool Subject::can_tap(int tensor) const {
   const auto is_computed = [](const SourceTensor& x) {
-    return x.producer != kNone && !x.is_constant;
+    return x.producer != kNone && !x.is_constant && !x.is_private;
   };
   if (!is_computed(model_.tensors[tensor]) || counterpart_[tensor] == kNone) return false;
   const SourceTensor& theirs = file().tensors[counterpart_[tensor]];

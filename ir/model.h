@@ -28,7 +28,9 @@ struct SourceTensor {
   ValueId value = kNone;
   int producer = kNone;      // in `Model::nodes`
   bool is_constant = false;  // no input reaches it
-  Type declared;             // what the file says, if anything
+  /// No runtime shows it in the form that it has here, so it is never tapped.
+  bool is_private = false;
+  Type declared;  // what the file says, if anything
   /// Of a model input: the file's name for each axis, or an empty string.
   std::vector<std::string> axis_names;
   /// Of a model input with open axes: the sizes that the file was saved with, if it has any.

@@ -27,4 +27,24 @@ Expr dense(Expr x, Expr weights, Expr bias) {
   return emit_product({.transpose_b = true}, x, weights, bias);
 }
 
+ConvTranspose transposed_to(const Dims& space, Windows windows, Expr x, Expr filter,
+                            bool channels_last) {
+  ConvTranspose op{std::move(windows)};
+  op.channels_last = channels_last;
+  op.filter = FilterLayout::hwio;
+  for (int axis = 0; axis < std::ssize(space); ++axis) {
+    Window& window = op.windows.at(axis);
+    window.size = filter.known_dim(axis);
+    require(space[axis] > 0, "its result cannot have the sizes {}", list_text(space));
+    window.count(space[axis]);
+    window = window.placed(space[axis]);
+    const Dim cells = x.known_dim(axis + (channels_last ? 1 : 2));
+    const Dim whole = add_dims(multiply_dims(cells - 1, window.stride), window.span());
+    const Dim spare = whole - window.before - space[axis];
+    window.after = std::max<Dim>(spare, 0);
+    op.output_padding.push_back(std::max<Dim>(-spare, 0));
+  }
+  return op;
+}
+
 }  // namespace assay

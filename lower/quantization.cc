@@ -107,4 +107,22 @@ Quantization spanning(Expr x) {
   return {scale, quantize(-low, {scale}, {DType::u8})};
 }
 
+Expr fake_quantize(Expr x, Expr least, Expr most, int64_t bits, bool is_narrow) {
+  require(bits >= 1 && bits <= 16, "it cannot round to {} bits", bits);
+  // A grid that is known now is the same in every runtime, and so has no noise.
+  const auto single = [](Expr value) {
+    const Expr rounded = convert(value, DType::f32);
+    return rounded.is_constant() ? rounded.builder().constant(rounded.constant()) : rounded;
+  };
+  const double first = is_narrow ? 1 : 0;
+  const double last = (1 << bits) - 1;
+  const Expr step = single(single(most - least) / (last - first));
+  const Expr zero =
+      unary(Function::round_away, clamp(single(first - single(least / step)), first, last));
+  const Expr low = single((first - zero) * step);
+  const Expr above = convert(clamp(x, low, single((last - zero) * step)) - low, DType::f32);
+  const Expr steps = convert(above * single(1.0 / step), DType::f32);
+  return multiply_add(unary(Function::round_away, steps), step, low);
+}
+
 }  // namespace assay

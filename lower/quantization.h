@@ -49,4 +49,8 @@ Expr requantize(Expr sums, Expr scale, const Quantization& to, const Quantize& h
 /// The u8 quantization that spans the elements of `x`, and 0. Its scale is 1 if all are 0.
 Quantization spanning(Expr x);
 
+/// Rounds to a grid of `bits` from `least` to `most`, which is moved to include 0 and is worked out
+/// in float32. A narrow grid lacks its first level.
+Expr fake_quantize(Expr x, Expr least, Expr most, int64_t bits, bool is_narrow);
+
 }  // namespace assay

@@ -11,4 +11,16 @@ Expr interpolated_as(Expr y, DType dtype) {
   return convert(clamp(unary(Function::round_even, y), lowest(dtype), top), dtype);
 }
 
+Resample image_resampler(Interpolation interpolation, bool aligns_corners, bool has_half_pixels) {
+  require(!aligns_corners || !has_half_pixels,
+          "it cannot have both align_corners and half_pixel_centers");
+  Resample op{.axes = {1, 2}, .filter = {interpolation}, .float32_coordinates = true};
+  const Coordinates centred = op.copies() ? Coordinates::centres : Coordinates::half_pixel;
+  op.coordinates = aligns_corners    ? Coordinates::align_corners
+                   : has_half_pixels ? centred
+                                     : Coordinates::asymmetric;
+  if (op.copies()) op.nearest = aligns_corners ? Nearest::half_up : Nearest::floor;
+  return op;
+}
+
 }  // namespace assay

@@ -1,11 +1,15 @@
 // The formulas of sampling that formats share.
 #pragma once
 
+#include "kernels/sampling/resample.h"
 #include "lower/expr.h"
 
 namespace assay {
 
 /// An interpolated result as the element type of its input. Integers round and saturate.
 Expr interpolated_as(Expr y, DType dtype);
+
+/// TensorFlow's resizing of images whose channels come last, which TFLite shares.
+Resample image_resampler(Interpolation interpolation, bool aligns_corners, bool has_half_pixels);
 
 }  // namespace assay

@@ -1,5 +1,7 @@
 #include "lower/segments.h"
 
+#include <algorithm>
+
 #include "lower/indexing.h"
 
 namespace assay {
@@ -24,6 +26,17 @@ Expr reduce_segments(Reduction reduction, Expr x, Expr segments, Expr count) {
   const Expr empty = literal_like(x, value_of_empty_segment(reduction, x.dtype()));
   const Expr combined = scatter_nd(broadcast(empty, shape), unsqueeze(rows, {-1}), x, reduction);
   return slice(combined, 0, 1.0, kToTheEnd);
+}
+
+Expr segment_count(Expr segments) {
+  return max(reduce(Reduction::max, convert(segments, DType::i64), {0}), -1.0) + 1.0;
+}
+
+Expr reduce_listed(Reduction reduction, Expr x, Dims axes, bool keep_axes) {
+  for (int64_t& axis : axes) axis = normalize_axis(axis, x.rank());
+  std::ranges::sort(axes);
+  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
+  return axes.empty() ? x : reduce(reduction, x, axes, keep_axes);
 }
 
 }  // namespace assay

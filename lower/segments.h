@@ -1,4 +1,4 @@
-// Reductions over groups of rows that a tensor of numbers names.
+// Reductions over axes, or groups of rows, that a tensor of numbers names.
 #pragma once
 
 #include "lower/expr.h"
@@ -9,5 +9,11 @@ namespace assay {
 /// of `segments` begins that of `x`, and a negative segment drops its slice. A row that gets none
 /// holds 0 (sum), 1 (product) or the finite number furthest from the extreme sought.
 Expr reduce_segments(Reduction reduction, Expr x, Expr segments, Expr count);
+
+/// The rows that it takes to hold a vector of `segments`.
+Expr segment_count(Expr segments);
+
+/// An axis may be listed twice, and no axes mean no reduction.
+Expr reduce_listed(Reduction reduction, Expr x, Dims axes, bool keep_axes);
 
 }  // namespace assay

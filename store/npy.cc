@@ -112,6 +112,12 @@ DType npy_element_type(const NpyHeader& header, int width) {
   unsupported("its NumPy type '{}' is not supported", header.descr);
 }
 
+/// NumPy pads strings with NULs. But a string that is alone in its array needs no padding, and one
+/// with a NUL inside is no text: it is a file, such as a WAV, and its last NULs belong to it.
+bool is_lone_binary(const Tensor& tensor, std::string_view text) {
+  return tensor.size() == 1 && text.find('\0') < text.find_last_not_of('\0') + 1;
+}
+
 Tensor decode_npy_strings(const NpyHeader& header, std::string_view data, size_t stride) {
   const Recoder to_utf8(header.is_big_endian() ? "UTF-32BE" : "UTF-32LE", "UTF-8");
   Tensor tensor = Tensor::allocate(DType::string, header.dims);
@@ -119,7 +125,9 @@ Tensor decode_npy_strings(const NpyHeader& header, std::string_view data, size_t
     const std::string_view element = data.substr(i * stride, stride);
     const auto text = header.kind() == 'U' ? to_utf8(element) : std::string(element);
     require(text.has_value(), "string {} is not valid Unicode", i);
-    tensor.as_mutable<int64_t>()[i] = intern(text->substr(0, text->find_last_not_of('\0') + 1));
+    const std::string unpadded = text->substr(0, text->find_last_not_of('\0') + 1);
+    const bool is_whole = header.kind() == 'S' && is_lone_binary(tensor, unpadded);
+    tensor.as_mutable<int64_t>()[i] = intern(is_whole ? *text : unpadded);
   }
   return tensor;
 }
@@ -170,9 +178,12 @@ void append_npy_strings(const Tensor& tensor, AtomicFile& file) {
   size_t most_characters = 1;
   for (const int64_t handle : tensor.as<int64_t>()) {
     const std::string_view text = interned(handle);
-    if (text.ends_with('\0')) unsupported("NumPy cannot hold a string that ends in NUL; use .h5");
+    const bool ends_in_nul = text.ends_with('\0');
+    if (ends_in_nul && !is_lone_binary(tensor, text)) {
+      unsupported("NumPy cannot hold a string that ends in NUL; use .h5");
+    }
     const auto wide = to_utf32(text);
-    is_unicode = is_unicode && wide.has_value();
+    is_unicode = is_unicode && wide.has_value() && !ends_in_nul;
     most_bytes = std::max(most_bytes, text.size());
     most_characters = std::max(most_characters, wide.value_or("").size() / 4);
   }

@@ -134,6 +134,7 @@ std::string Resample::attributes() const {
   if (antialias) text += ", antialias";
   if (exclude_outside) text += ", exclude_outside";
   if (float32_coordinates) text += ", float32_coordinates";
+  if (table_entries > 0) text += fmt::format(", table_entries={}", table_entries);
   return text;
 }
 

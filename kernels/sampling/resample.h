@@ -38,6 +38,8 @@ struct Resample {
   /// The true coordinates are float32 products with a float32 step, as TensorFlow's are.
   bool float32_coordinates = false;
   double fill = 0;
+  /// If not 0, weights come from a table with this many entries from one cell to the next.
+  double table_entries = 0;
 
   bool copies() const { return filter.interpolation == Interpolation::nearest; }
 

@@ -100,7 +100,8 @@ Taps tabulate(const ResampledAxis& axis, const Resample& op, const Line& line, i
   Taps taps;
   std::vector<Tap> row;
   for (int64_t i = 0; i < axis.count; ++i, taps.end_row()) {
-    const double at = line.at(i, op.float32_coordinates && side == 0) + side * line.reach(i);
+    double at = line.at(i, op.float32_coordinates && side == 0) + side * line.reach(i);
+    if (op.table_entries > 0) at = std::nearbyint(at * op.table_entries) / op.table_entries;
     if (op.coordinates == Coordinates::crop && !(at >= 0 && at <= last)) continue;
     if (op.copies()) {
       taps.add(cell(nearest_cell(at, op.nearest, axis.to < axis.from)), 1);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "loader/onnx/rules/common.h"
+#include "lower/pieces.h"
 
 namespace assay::onnx {
 namespace {
@@ -86,21 +87,13 @@ Expr pad_rule(OnnxNode& node) {
   return builder.emit(op, {x, fill, node.input(1)});
 }
 
-Expr tile(OnnxNode& node) {
+Expr tile_rule(OnnxNode& node) {
   promise_same_rank(node);
   const Expr x = node.input(0);
   const Expr repeats = node.input(1);
   require(may_equal(repeats.shape(), {x.rank()}), "{} repeats do not suit {}", repeats.type(),
           x.type());
-  Dims added;
-  std::vector<Operand> spread;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    added.push_back(int64_t{2} * axis);
-    spread.insert(spread.end(), {pick(repeats, 0, axis), 1.0});
-  }
-  Expr tiled = broadcast(unsqueeze(x, added), sizes(node.builder(), spread));
-  for (int axis = 0; axis < x.rank(); ++axis) tiled = merge_axes(tiled, axis, axis + 2);
-  return tiled;
+  return tile(x, repeats);
 }
 
 double block_size(OnnxNode& node) {
@@ -144,7 +137,7 @@ void add_movement_rules(Rules& rules) {
   rules.add("Slice", slice_rule);
   rules.add("SpaceToDepth", space_to_depth);
   rules.add("Split", split);
-  rules.add("Tile", tile);
+  rules.add("Tile", tile_rule);
   rules.add("Transpose", transpose_rule);
 }
 

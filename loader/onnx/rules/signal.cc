@@ -1,5 +1,5 @@
 // Fourier transforms, their windows, and mel filters.
-#include <numbers>
+#include "lower/signal.h"
 
 #include "kernels/linear/dft.h"
 #include "loader/onnx/rules.h"
@@ -43,8 +43,7 @@ Expr stft(OnnxNode& node) {
   const Expr length = single_integer(node.has_input(3) ? node.input(3)
                                      : window          ? size_of(window, 0)
                                                        : size_of(signal, 1));
-  const Expr starts = iota((size_of(signal, 1) - length + step) / step) * step;
-  Expr frames = gather(signal, unsqueeze(starts, {1}) + iota(length), 1);
+  Expr frames = cut_frames(signal, 1, length, step);
   if (window) frames = frames * reshape(window, {length, 1.0});
   return node.builder().emit(op, {frames, length});
 }
@@ -57,13 +56,10 @@ Expr as_output_type(OnnxNode& node, Expr y) {
   return is_float(dtype) ? node.builder().declare(y, dtype) : convert(y, dtype);
 }
 
-/// a0 - a1·cos(t) + a2·cos(2t), with t going once round the circle.
-Expr cosine_window(OnnxNode& node, double a0, double a1, double a2) {
+Expr window_rule(OnnxNode& node, double a0, double a1, double a2) {
   const Expr size = single_integer(node.input(0));
   const Expr period = as_single(node.flag("periodic", true) ? size : size - 1.0);
-  const Expr angle = as_single(iota(size)) * (2 * std::numbers::pi / period);
-  const Expr first = a0 - a1 * unary(Function::cos, angle);
-  return as_output_type(node, a2 == 0 ? first : first + a2 * unary(Function::cos, angle * 2.0));
+  return as_output_type(node, cosine_window(as_single(iota(size)), period, a0, a1, a2));
 }
 
 Expr mel_weight_matrix(OnnxNode& node) {
@@ -91,11 +87,11 @@ Expr mel_weight_matrix(OnnxNode& node) {
 }  // namespace
 
 void add_signal_rules(Rules& rules) {
-  rules.add("BlackmanWindow", [](OnnxNode& node) { return cosine_window(node, 0.42, 0.5, 0.08); });
+  rules.add("BlackmanWindow", [](OnnxNode& node) { return window_rule(node, 0.42, 0.5, 0.08); });
   rules.add("DFT", dft);
   rules.add("HammingWindow",
-            [](OnnxNode& node) { return cosine_window(node, 25.0 / 46, 21.0 / 46, 0); });
-  rules.add("HannWindow", [](OnnxNode& node) { return cosine_window(node, 0.5, 0.5, 0); });
+            [](OnnxNode& node) { return window_rule(node, 25.0 / 46, 21.0 / 46, 0); });
+  rules.add("HannWindow", [](OnnxNode& node) { return window_rule(node, 0.5, 0.5, 0); });
   rules.add("MelWeightMatrix", mel_weight_matrix);
   rules.add("STFT", stft);
 }

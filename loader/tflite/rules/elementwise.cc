@@ -1,8 +1,6 @@
 // Functions of each element, and of broadcast pairs of elements.
-#include <algorithm>
-#include <cmath>
-
 #include "loader/tflite/rules.h"
+#include "lower/quantization.h"
 
 namespace assay::tflite {
 namespace {
@@ -104,22 +102,15 @@ Expr cast(LiteNode& node) {
   return convert(node.input(0), node.output_dtype());
 }
 
-/// Rounds to a grid that is moved to include 0. The grid is worked out in float32.
 Expr fake_quant(LiteNode& node) {
   using namespace fake_quant_options;
-  const int bits = node.option(kNumBits);
-  const float least = node.option(kMin);
-  const float most = node.option(kMax);
-  require(bits >= 1 && bits <= 16 && least < most, "it cannot round [{}, {}] to {} bits", least,
-          most, bits);
-  const float first = node.option(kNarrowRange) ? 1 : 0;
-  const auto last = static_cast<float>((1 << bits) - 1);
-  const float step = (most - least) / (last - first);
-  const float zero = std::round(std::clamp(first - least / step, first, last));
-  const float low = (first - zero) * step;
-  const Expr above = convert(clamp(node.input(0), low, (last - zero) * step) - low, DType::f32);
-  return multiply_add(unary(Function::round_away, convert(above * (1 / step), DType::f32)), step,
-                      low);
+  const auto bound = [&](const Option<float>& which) {
+    return node.builder().constant(Tensor::scalar(DType::f32, node.option(which)));
+  };
+  require(node.option(kMin) < node.option(kMax), "it cannot round to [{}, {}]", node.option(kMin),
+          node.option(kMax));
+  return fake_quantize(node.input(0), bound(kMin), bound(kMax), node.option(kNumBits),
+                       node.option(kNarrowRange));
 }
 
 }  // namespace

@@ -4,8 +4,9 @@
 #include <cmath>
 
 #include "kernels/indexing/gather.h"
-#include "kernels/sampling/resample.h"
 #include "loader/tflite/rules.h"
+#include "lower/placement.h"
+#include "lower/sampling.h"
 
 namespace assay::tflite {
 namespace {
@@ -16,20 +17,6 @@ Expr gather_rule(LiteNode& node) {
   return node.builder().emit(
       Gather{node.option(gather_options::kAxis), listed < 0 ? listed + indices.rank() : listed},
       {node.input(0), indices});
-}
-
-Expr scatter_nd_rule(LiteNode& node) {
-  const Expr updates = node.input(1);
-  return scatter_nd(zeros_like(updates, sizes(node.builder(), {node.input(2)})), node.input(0),
-                    updates, updates.dtype() == DType::boolean ? Reduction::max : Reduction::sum);
-}
-
-Expr sparse_to_dense(LiteNode& node) {
-  const Expr given = node.input(0);
-  const Expr indices = given.rank() == 2 ? given : reshape(given, {-1, 1});
-  const Expr background =
-      broadcast(reshape(node.input(3), {}), sizes(node.builder(), {node.input(1)}));
-  return scatter_nd(background, indices, broadcast(node.input(2), size_of(indices, 0)));
 }
 
 /// The update is moved as far as it takes to fit.
@@ -50,31 +37,9 @@ Expr dynamic_update_slice(LiteNode& node) {
   return reshape(flat, {shape_of(x)});
 }
 
-/// A vector of conditions picks whole rows.
-Expr select_rows(LiteNode& node) {
-  const Expr condition = node.input(0);
-  const Expr x = node.input(1);
-  const bool by_rows = condition.rank() == 1 && x.rank() > 1;
-  return select(by_rows ? along_axis(condition, 0, x.rank()) : condition, x, node.input(2));
-}
-
 Expr one_hot_rule(LiteNode& node) {
   return select(one_hot(node.input(0), node.input(1), node.option(one_hot_options::kAxis)),
                 reshape(node.input(2), {}), reshape(node.input(3), {}));
-}
-
-Expr matrix_diag(LiteNode& node) {
-  const Expr row = unsqueeze(node.input(0), {-2});
-  const Expr positions = iota(size_of(row, -1));
-  return select(equal(unsqueeze(positions, {1}), positions), row,
-                zeros_like(row, integers(node.builder(), {})));
-}
-
-Expr matrix_set_diag(LiteNode& node) {
-  const Expr x = node.input(0);
-  const Expr diagonal = node.input(1);
-  const Expr row = pad(diagonal, -1, 0.0, size_of(x, -1) - size_of(diagonal, -1));
-  return select(equal(positions_along(x, -2), positions_along(x, -1)), unsqueeze(row, {-2}), x);
 }
 
 Exprs top_k_rule(LiteNode& node) {
@@ -93,32 +58,12 @@ Expr arg_extreme(LiteNode& node, bool largest) {
   return convert(arg_reduce(x, {node.constant_integer(1), largest}), node.output_dtype());
 }
 
-/// How many boundaries are not above each element.
-Expr bucketize(LiteNode& node) {
-  const std::vector<double> listed = node.option(bucketize_options::kBoundaries);
-  const Expr boundaries =
-      node.builder().constant(Tensor::from_doubles(DType::f32, {std::ssize(listed)}, listed));
-  const Expr x = unsqueeze(node.input(0), {-1});
-  const Expr below = (is_float(x.dtype()) ? x : convert(x, DType::f32)) < boundaries;
-  return reduce(Reduction::sum, convert(logical_not(below), DType::i32), {-1});
-}
-
-Expr resized(LiteNode& node, Resample op) {
-  op.axes = {1, 2};
-  op.float32_coordinates = true;
-  return node.builder().emit(op, {node.input(0), sizes(node.builder(), {node.input(1)})});
-}
-
 Expr resize_bilinear(LiteNode& node) {
   using namespace resize_bilinear_options;
-  const bool aligns = node.option(kAlignCorners);
-  const bool centres = node.option(kHalfPixelCenters);
-  require(!aligns || !centres, "it cannot have both align_corners and half_pixel_centers");
   if (!is_float(node.input(0).dtype())) unsupported("it is not supported on plain integers");
-  return resized(node, {.filter = {Interpolation::linear},
-                        .coordinates = aligns    ? Coordinates::align_corners
-                                       : centres ? Coordinates::half_pixel
-                                                 : Coordinates::asymmetric});
+  const Resample op = image_resampler(Interpolation::linear, node.option(kAlignCorners),
+                                      node.option(kHalfPixelCenters));
+  return node.builder().emit(op, {node.input(0), sizes(node.builder(), {node.input(1)})});
 }
 
 /// With both options, LiteRT takes the step of one and the offset of the other.
@@ -145,10 +90,8 @@ Expr resize_nearest_neighbor(LiteNode& node) {
   const bool aligns = node.option(kAlignCorners);
   const bool centres = node.option(kHalfPixelCenters);
   if (aligns && centres) return nearest_to_aligned_centres(node);
-  return resized(node, {.coordinates = aligns    ? Coordinates::align_corners
-                                       : centres ? Coordinates::centres
-                                                 : Coordinates::asymmetric,
-                        .nearest = aligns ? Nearest::half_up : Nearest::floor});
+  return node.builder().emit(image_resampler(Interpolation::nearest, aligns, centres),
+                             {node.input(0), sizes(node.builder(), {node.input(1)})});
 }
 
 }  // namespace
@@ -157,7 +100,9 @@ void add_indexing_rules(Rules& rules) {
   const auto add = [&](const char* op, LiteRule rule) {
     rules.add(op, std::move(rule), Serves::quantized);
   };
-  rules.add("BUCKETIZE", bucketize);
+  rules.add("BUCKETIZE", [](LiteNode& node) {
+    return bucketize(node.input(0), node.option(bucketize_options::kBoundaries));
+  });
   rules.add("RESIZE_BILINEAR", resize_bilinear);
   add("RESIZE_NEAREST_NEIGHBOR", resize_nearest_neighbor);
   add("ARG_MAX", [](LiteNode& node) { return arg_extreme(node, true); });
@@ -169,19 +114,24 @@ void add_indexing_rules(Rules& rules) {
   });
   add("GATHER", gather_rule);
   add("GATHER_ND", [](LiteNode& node) { return gather_nd(node.input(0), node.input(1)); });
-  add("MATRIX_DIAG", matrix_diag);
-  add("MATRIX_SET_DIAG", matrix_set_diag);
+  add("MATRIX_DIAG", [](LiteNode& node) { return diagonal_matrices(node.input(0)); });
+  add("MATRIX_SET_DIAG",
+      [](LiteNode& node) { return with_diagonal(node.input(0), node.input(1)); });
   add("ONE_HOT", one_hot_rule);
   add("REVERSE_SEQUENCE", [](LiteNode& node) {
     using namespace reverse_sequence_options;
     return reverse_sequences(node.input(0), node.input(1), node.option(kBatchDim),
                              node.option(kSeqDim));
   });
-  add("SCATTER_ND", scatter_nd_rule);
-  add("SELECT", select_rows);
+  add("SCATTER_ND",
+      [](LiteNode& node) { return scatter_sums(node.input(0), node.input(1), node.input(2)); });
+  add("SELECT",
+      [](LiteNode& node) { return select_rows(node.input(0), node.input(1), node.input(2)); });
   add("SELECT_V2",
       [](LiteNode& node) { return select(node.input(0), node.input(1), node.input(2)); });
-  add("SPARSE_TO_DENSE", sparse_to_dense);
+  add("SPARSE_TO_DENSE", [](LiteNode& node) {
+    return sparse_to_dense(node.input(0), node.input(1), node.input(2), node.input(3));
+  });
   add("TOPK_V2", top_k_rule);
   add("UNIQUE", unique_rule);
   add("WHERE", [](LiteNode& node) { return transpose(non_zero(node.input(0)), {1, 0}); });

@@ -1,7 +1,6 @@
 // Products and pooling. Images have their channels last.
 #include "lower/linear.h"
 
-#include "kernels/linear/conv_transpose.h"
 #include "kernels/linear/matmul.h"
 #include "kernels/reduction/pool.h"
 #include "loader/tflite/rules.h"
@@ -77,8 +76,7 @@ Expr conv_3d(LiteNode& node) {
                            node.input(1), bias_at(node, 2));
 }
 
-/// Operands: the result's shape, a filter, the data and a bias. The padding is that of the
-/// convolution which would take the result back to the data.
+/// Operands: the result's shape, a filter, the data and a bias.
 Expr transposed(LiteNode& node, Windows windows, Expr filter) {
   const auto rank = static_cast<int>(windows.size()) + 2;
   node.promise(0, Shape::of_rank(rank));
@@ -86,19 +84,8 @@ Expr transposed(LiteNode& node, Windows windows, Expr filter) {
   const Dims shape = node.constant_integers(0);
   require(std::ssize(shape) == rank && x.rank() == rank, "it cannot make {} of {}",
           list_text(shape), x.type());
-  ConvTranspose op{.channels_last = true, .filter = FilterLayout::hwio};
-  for (int axis = 1; axis < rank - 1; ++axis) {
-    Window window = windows[axis - 1];
-    window.size = filter.known_dim(axis - 1);
-    require(shape[axis] > 0, "its result cannot have the shape {}", list_text(shape));
-    window.count(shape[axis]);
-    window = window.placed(shape[axis]);
-    const Dim whole = add_dims(multiply_dims(x.known_dim(axis) - 1, window.stride), window.span());
-    const Dim spare = whole - window.before - shape[axis];
-    window.after = std::max<Dim>(spare, 0);
-    op.windows.push_back(window);
-    op.output_padding.push_back(std::max<Dim>(-spare, 0));
-  }
+  const ConvTranspose op =
+      transposed_to({shape.begin() + 1, shape.end() - 1}, std::move(windows), x, filter, true);
   return activated_product(node, op, x, filter, bias_at(node, 3));
 }
 

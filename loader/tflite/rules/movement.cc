@@ -1,10 +1,8 @@
 // Operators that read sizes, or move elements by rules that do not depend on their values.
-#include <algorithm>
-
-#include "kernels/movement/shapes.h"
 #include "loader/tflite/rules.h"
 #include "lower/indexing.h"
 #include "lower/layout.h"
+#include "lower/pieces.h"
 
 namespace assay::tflite {
 namespace {
@@ -48,18 +46,8 @@ Expr reshape_rule(LiteNode& node) {
 
 Expr squeeze_rule(LiteNode& node) {
   const Expr x = node.input(0);
-  const int rank = x.rank() - (is_complex(node) ? 1 : 0);
-  const Dims listed = node.option(squeeze_options::kSqueezeDims);
-  Dims axes;
-  for (const int64_t axis : listed) {
-    if (std::ranges::count(axes, normalize_axis(axis, rank)) == 0) {
-      axes.push_back(normalize_axis(axis, rank));
-    }
-  }
-  for (int axis = 0; listed.empty() && axis < rank; ++axis) {
-    if (x.known_dim(axis) == 1) axes.push_back(axis);
-  }
-  return squeeze(x, axes);
+  return squeeze_listed(x, node.option(squeeze_options::kSqueezeDims),
+                        x.rank() - (is_complex(node) ? 1 : 0));
 }
 
 Expr expand_dims(LiteNode& node) {
@@ -68,74 +56,27 @@ Expr expand_dims(LiteNode& node) {
   return unsqueeze(x, {node.constant_integer(1)});
 }
 
-Expr pack(LiteNode& node) {
-  const int64_t axis = node.option(pack_options::kAxis);
-  Exprs parts = node.inputs();
-  for (Expr& part : parts) part = unsqueeze(part, {axis});
-  return concat(parts, axis);
-}
+Expr pack(LiteNode& node) { return stack(node.inputs(), node.option(pack_options::kAxis)); }
 
 Exprs unpack(LiteNode& node) {
-  const int64_t axis = node.option(unpack_options::kAxis);
-  const Expr x = node.input(0);
-  require(may_equal(x.dim(axis), node.output_count()), "cannot unpack axis {} of {} into {}", axis,
-          x.type(), node.output_count());
-  Exprs parts;
-  for (int i = 0; i < node.output_count(); ++i) parts.push_back(pick(x, axis, i));
-  return parts;
+  return unstack(node.input(0), node.option(unpack_options::kAxis), node.output_count());
 }
 
 Exprs split(LiteNode& node) {
   const Expr x = keeping_rank(node, 1);
-  const int axis = normalize_axis(node.constant_integer(0), x.rank());
-  const int count = node.output_count();
-  require(count > 0 && (x.dim(axis) == kUnknown || x.dim(axis) % count == 0),
-          "cannot split axis {} of {} into {} equal parts", axis, x.type(), count);
-  const Expr length = size_of(x, axis) / count;
-  Exprs parts;
-  for (int i = 0; i < count; ++i) parts.push_back(slice(x, axis, length * i, length * (i + 1)));
-  return parts;
+  return split_evenly(x, node.constant_integer(0), node.output_count());
 }
 
 Exprs split_v(LiteNode& node) {
   const Expr x = keeping_rank(node);
-  const int axis = normalize_axis(node.constant_integer(2), x.rank());
   const Dims lengths = node.constant_integers(1);
-  const auto open = std::ranges::count(lengths, -1);
-  Dim total = 0;
-  for (const Dim length : lengths) {
-    require(length >= -1, "a part cannot have the size {}", length);
-    total = add_dims(total, std::max<Dim>(length, 0));
-  }
-  const Dim size = x.dim(axis);
-  require(std::ssize(lengths) == node.output_count() && open <= 1 &&
-              (size == kUnknown || (open == 0 ? total == size : total <= size)),
-          "cannot split axis {} of {} into {}", axis, x.type(), list_text(lengths));
-  Exprs parts;
-  Expr start = integers(node.builder(), {0});
-  for (const Dim length : lengths) {
-    const Expr end = length < 0 ? start + size_of(x, axis) - static_cast<double>(total)
-                                : start + static_cast<double>(length);
-    parts.push_back(slice(x, axis, std::exchange(start, end), end));
-  }
-  return parts;
+  require(std::ssize(lengths) == node.output_count(), "cannot split {} into {} for {} outputs",
+          x.type(), list_text(lengths), node.output_count());
+  return split_by_lengths(x, node.constant_integer(2), lengths);
 }
 
 Expr slice_rule(LiteNode& node) {
-  const Expr x = keeping_rank(node);
-  const Expr begins = as_sizes(node.input(1));
-  const Expr lengths = as_sizes(node.input(2));
-  for (int axis = 0; begins.is_constant() && lengths.is_constant() && axis < x.rank(); ++axis) {
-    require(begins.dim(0) == x.rank() && lengths.dim(0) == x.rank(), "it needs {} bounds",
-            x.rank());
-    const Dim begin = begins.constant().int_at(axis);
-    const Dim length = lengths.constant().int_at(axis);
-    require(begin >= 0 && length >= -1 &&
-                (x.dim(axis) == kUnknown || std::max<Dim>(length, 0) <= x.dim(axis) - begin),
-            "axis {} of {} has no {} elements from {}", axis, x.type(), length, begin);
-  }
-  const Expr ends = select(lengths < 0.0, kToTheEnd, begins + lengths);
-  return strided_slice(x, begins, ends, Dims(x.rank(), 1), {});
+  return slice_by_lengths(keeping_rank(node), node.input(1), node.input(2));
 }
 
 Expr strided_slice_rule(LiteNode& node) {
@@ -166,59 +107,22 @@ Expr transpose_rule(LiteNode& node) {
   return transpose(x, normalize_axes(node.constant_integers(1), x.rank()));
 }
 
-Expr tile(LiteNode& node) {
-  Expr x = keeping_rank(node);
-  const int rank = x.rank();
-  const Expr repeats = reshape(as_sizes(node.input(1)), {static_cast<double>(rank)});
-  Dims copies;
-  std::vector<Operand> shape;
-  for (int axis = 0; axis < rank; ++axis) {
-    copies.push_back(2L * axis);
-    shape.insert(shape.end(), {pick(repeats, 0, axis), 1});
-  }
-  if (rank > 0) x = broadcast(unsqueeze(x, copies), sizes(node.builder(), shape));
-  for (int axis = 0; axis < rank; ++axis) x = merge_axes(x, axis, axis + 2);
-  return x;
+Expr reverse_rule(LiteNode& node) {
+  const Expr x = keeping_rank(node);
+  return reverse(x, node.constant_integers(1));
 }
 
-Expr reverse(LiteNode& node) {
-  Expr x = keeping_rank(node);
-  for (const int64_t axis : normalize_axes(node.constant_integers(1), x.rank())) {
-    x = slice(x, axis, -1, -kToTheEnd, -1);
-  }
-  return x;
-}
-
-Expr broadcast_to(LiteNode& node) {
-  const Expr shape = as_sizes(node.input(1));
-  const Expr y = broadcast(node.input(0), shape);
-  require(may_equal(y.shape(), shape_from(shape.type())), "cannot broadcast {} to {}",
-          node.input(0).type(), shape_from(shape.type()));
-  return y;
-}
+Expr broadcast_to(LiteNode& node) { return broadcast_exactly(node.input(0), node.input(1)); }
 
 Expr broadcast_args(LiteNode& node) {
   node.promise(0, Shape::of_rank(1));
-  const Shape both = broadcast(shape_from(Type::of_sizes(MaybeInts(node.input(0).known_dim(0)))),
-                               shape_from(Type::of_sizes(MaybeInts(node.input(1).known_dim(0)))));
-  const auto aligned = [&](Expr x) {
-    return pad(x, 0, static_cast<double>(both.rank() - x.dim(0)), 0.0, 1);
-  };
-  const Expr first = aligned(node.input(0));
-  return select(equal(first, 1), aligned(node.input(1)), first);
+  return broadcast_shapes(node.input(0), node.input(1));
 }
 
 Expr fill(LiteNode& node) { return broadcast(reshape(node.input(1), {}), as_sizes(node.input(0))); }
 
-/// As in LiteRT, the length is found in the elements' own type, and each adds to the one before.
 Expr range(LiteNode& node) {
-  const Expr start = reshape(node.input(0), {});
-  const Expr delta = reshape(node.input(2), {});
-  const DType dtype = start.dtype();
-  const Expr distance = convert(reshape(node.input(1), {}) - start, dtype);
-  const Expr count = is_float(dtype) ? unary(Function::ceil, convert(distance / delta, dtype))
-                                     : -binary(Operation::floor_divide, -distance, delta);
-  return cumulative(select(equal(iota(convert(count, DType::i64)), 0.0), start, delta), {});
+  return accumulated_range(node.input(0), node.input(1), node.input(2));
 }
 
 }  // namespace
@@ -248,12 +152,12 @@ void add_movement_rules(Rules& rules) {
   add("MIRROR_PAD", mirror_pad);
   add("PAD", pad_rule);
   add("PADV2", pad_rule);
-  add("REVERSE_V2", reverse);
+  add("REVERSE_V2", reverse_rule);
   add("SLICE", slice_rule);
   add("SPLIT", split);
   add("SPLIT_V", split_v);
   add("STRIDED_SLICE", strided_slice_rule);
-  add("TILE", tile);
+  add("TILE", [](LiteNode& node) { return tile(keeping_rank(node), node.input(1)); });
   add("TRANSPOSE", transpose_rule);
   add("UNPACK", unpack);
   add("BATCH_TO_SPACE_ND", [](LiteNode& node) {

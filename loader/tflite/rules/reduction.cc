@@ -1,26 +1,21 @@
 // Reductions, and operators that rescale rows.
-#include <algorithm>
-
 #include "kernels/reduction/normalize.h"
 #include "loader/tflite/rules.h"
 #include "lower/indexing.h"
 #include "lower/normalization.h"
+#include "lower/segments.h"
 
 namespace assay::tflite {
 namespace {
 
-/// An axis may be listed twice, and a scalar ignores its axes.
+/// A scalar ignores its axes.
 LiteRule reducing(Reduction reduction) {
   return [reduction](LiteNode& node) {
     const Expr x = node.input(0);
     const bool keeps_axes = node.option(reducer_options::kKeepDims);
     if (x.rank() == 0) return x;
     if (keeps_axes) node.promise(0, Shape::of_rank(x.rank()));
-    Dims axes = node.constant_integers(1);
-    for (int64_t& axis : axes) axis = normalize_axis(axis, x.rank());
-    std::ranges::sort(axes);
-    axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
-    return axes.empty() ? x : reduce(reduction, x, axes, keeps_axes);
+    return reduce_listed(reduction, x, node.constant_integers(1), keeps_axes);
   };
 }
 

@@ -7,6 +7,7 @@
 #include "lower/indexing.h"
 #include "lower/normalization.h"
 #include "lower/segments.h"
+#include "lower/signal.h"
 
 namespace assay::tflite {
 namespace {
@@ -26,15 +27,12 @@ Expr complex_part(const LiteNode& node, int part) {
 }
 
 Expr complex_abs(LiteNode& node) {
-  const Expr real = complex_part(node, 0);
-  const Expr imaginary = complex_part(node, 1);
-  return sqrt(multiply_add(real, real, imaginary * imaginary));
+  return sqrt(squared_magnitude(complex_part(node, 0), complex_part(node, 1)));
 }
 
 Expr segment_sum(LiteNode& node) {
-  const Expr segments = convert(node.input(1), DType::i64);
-  const Expr count = max(reduce(Reduction::max, segments, {0}), -1.0) + 1.0;
-  return reduce_segments(Reduction::sum, node.input(0), segments, count);
+  return reduce_segments(Reduction::sum, node.input(0), node.input(1),
+                         segment_count(node.input(1)));
 }
 
 LiteRule unsorted_segments(Reduction reduction) {
