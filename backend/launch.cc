@@ -162,7 +162,7 @@ Launch plan_launch(const BackendOptions& options) {
   }
   const std::string adapter = name + std::string(kAdapterSuffix);
   if (!kPythonModules.contains(adapter)) {
-    invalid("there is no backend '{}'; the backends are {}, exec:COMMAND", name,
+    invalid("there is no backend '{}'; the backends are {}, exec:COMMAND, recorded:FILE", name,
             fmt::join(built_in_backends(), ", "));
   }
   const std::map<std::string, std::string> settings = parse_options(rest);

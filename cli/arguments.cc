@@ -19,6 +19,8 @@ Invocation parse_arguments(int argc, char** argv) {
   app.get_formatter()->column_width(28);
   add_verify(app, invocation);
   add_run(app, invocation);
+  add_golden(app, invocation);
+  add_check(app, invocation);
   add_diff(app, invocation);
   add_inspect(app, invocation);
   add_backends(app, invocation);

@@ -82,10 +82,10 @@ void add_workload(CLI::App& command, WorkloadOptions& options) {
 void add_backend(CLI::App& command, BackendOptions& options, const std::string& otherwise) {
   const std::string group = "Backend";
   command
-      .add_option(
-          "--backend", options.spec,
-          "A name from `assay backends`, with [:key=value,...], or exec:COMMAND (default: " +
-              otherwise + ")")
+      .add_option("--backend", options.spec,
+                  "A name from `assay backends`, with [:key=value,...], exec:COMMAND or "
+                  "recorded:FILE (default: " +
+                      otherwise + ")")
       ->type_name("B")
       ->group(group);
   add_runner(command, options);

@@ -23,7 +23,8 @@ void Spread::add(const Tensor& shadow, bool is_probe) {
   if (shadow.dims() != truth_.dims() || flat.size() != flat_.size()) return;
   squares_.resize(flat_.size());
   furthest_.resize(flat_.size());
-  if (!is_probe) ++shadows_;
+  is_varied_.resize(flat_.size());
+  ++(is_probe ? probes_ : shadows_);
   all_blocks(std::array{flat_, flat}, flat_.dims(), [&](const RealBlocks& blocks) {
     for (size_t i = 0; i < blocks.out.size(); ++i) {
       const double y = blocks.in[0][i];
@@ -32,7 +33,9 @@ void Spread::add(const Tensor& shadow, bool is_probe) {
       if (!std::isfinite(distance)) {
         distance = moved == y || (std::isnan(moved) && std::isnan(y)) ? 0 : HUGE_VAL;
       }
-      furthest_[blocks.first + i] = std::max(furthest_[blocks.first + i], distance);
+      double& furthest = furthest_[blocks.first + i];
+      if (distance != furthest && distance > 0 && furthest > 0) is_varied_[blocks.first + i] = 1;
+      furthest = std::max(furthest, distance);
       if (!is_probe) squares_[blocks.first + i] += distance * distance;
     }
     return true;
@@ -70,7 +73,9 @@ Envelope Spread::envelope(bool mixes_flips) const {
   }
   const double samples = std::max(shadows_, 1);
   for (size_t i = 0; i < y.size(); ++i) {
-    const double typical = std::sqrt(std::max(squares_[i], pooled[binade_of(y[i])]) / samples);
+    const bool is_one_flip = probes_ > 0 && !mixes_flips && is_varied_[i] == 0;
+    const double own = is_one_flip ? 0 : squares_[i];
+    const double typical = std::sqrt(std::max(own, pooled[binade_of(y[i])]) / samples);
     const bool is_open = std::isinf(furthest_[i]);
     envelope.sigma.as_mutable<double>()[i] =
         is_open ? 0 : std::max(typical, std::max(furthest_[i], anywhere) / (kScoreLimit - 1));

@@ -20,6 +20,9 @@ class Spread {
   /// any shadow went. An element where a shadow and the truth are not both finite, or not both the
   /// same infinity or NaN, is left open.
   ///
+  /// An element that shadows and probes all move equally far, if at all, lies at a step. Louder
+  /// noise takes it no further, so its own root mean square does not count.
+  ///
   /// `mixes_flips` says that sums follow a step. If flips showed, the backend's may lie elsewhere
   /// than the shadows', so every element may go as far as any did.
   Envelope envelope(bool mixes_flips) const;
@@ -28,8 +31,10 @@ class Spread {
   Tensor truth_;
   Tensor flat_;
   int shadows_ = 0;
+  int probes_ = 0;
   std::vector<double> squares_;
   std::vector<double> furthest_;
+  std::vector<uint8_t> is_varied_;  // it has moved by more than one distance
 };
 
 }  // namespace assay

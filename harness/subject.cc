@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "harness/inputs/bind.h"
+#include "harness/recorded/recorded_backend.h"
 #include "harness/reference_backend.h"
 #include "kernels/blocks.h"
 #include "loader/format.h"
@@ -52,11 +53,14 @@ std::string own_runtime_of(const std::string& model) {
 
 std::unique_ptr<Backend> start_backend(BackendOptions options, const std::string& model) {
   if (options.spec == kReferenceBackend) return reference_backend();
+  if (options.spec.starts_with(kRecordedPrefix)) return std::make_unique<RecordedBackend>(options);
   if (options.spec.empty()) options.spec = own_runtime_of(model);
   return Backend::start(options);
 }
 
 std::string to_string(const BackendInfo& info) {
+  if (info.device.empty())
+    return fmt::format("{} {} ({})", info.name, info.version, info.precision);
   return fmt::format("{} {} ({}, {})", info.name, info.version, info.device, info.precision);
 }
 
@@ -99,11 +103,14 @@ Subject::Subject(Backend& backend, const Workload& workload, const std::string& 
     : backend_(backend), model_(workload.model), counterpart_(model_.tensors.size()) {
   backend_.revive();
   std::iota(counterpart_.begin(), counterpart_.end(), 0);
-  if (against.empty()) return;
-  LoadOptions options = workload.cuts;
-  options.structure_only = true;
-  other_ = load_model(against, options);
-  counterpart_ = counterparts(model_, *other_);
+  recorded_ = dynamic_cast<RecordedBackend*>(&backend);
+  if (!against.empty()) {
+    LoadOptions options = workload.cuts;
+    options.structure_only = recorded_ == nullptr;  // raw files need the types
+    other_ = load_model(against, options);
+    counterpart_ = counterparts(model_, *other_);
+  }
+  if (recorded_ != nullptr) recorded_->bind(workload, file());
 }
 
 bool Subject::can_tap(int tensor) const {
@@ -157,6 +164,7 @@ void Subject::run(int step, const Tensors& inputs, const std::vector<int>& tenso
     for (; next < tensors.size() && counterpart_[tensors[next]] == kNone; ++next) receive(next, {});
   };
   if (std::exchange(has_run_, true) && step == 0) backend_.reset();
+  if (recorded_ != nullptr) recorded_->seek(step, inputs);
   if (!names.empty()) {
     backend_.run(fed, names, [&](size_t, Tensor tensor) {
       skip_absent();

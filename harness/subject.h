@@ -9,6 +9,8 @@
 
 namespace assay {
 
+class RecordedBackend;
+
 /// For each tensor of `model`, that of `other` with its name, or kNone. Inputs and outputs that
 /// were renamed pair by position. Throws if `other` has an input that is left without a pair.
 std::vector<int> counterparts(const Model& model, const Model& other);
@@ -32,6 +34,8 @@ class Subject {
   void choose_passes(PassRequest request);
   const PassTrace& trace() const { return trace_; }
   const BackendInfo& info() const { return info_; }
+  /// The backend, if it is `recorded:FILE`.
+  const RecordedBackend* recorded() const { return recorded_; }
 
   /// Forgets the backend's state if `step` is 0. A tensor that the file lacks arrives as absent.
   void run(int step, const Tensors& inputs, const std::vector<int>& tensors,
@@ -48,6 +52,7 @@ class Subject {
 
   std::unique_ptr<Backend> owned_;
   Backend& backend_;
+  RecordedBackend* recorded_ = nullptr;
   const LoadedModel& model_;
   std::optional<LoadedModel> other_;
   std::vector<int> counterpart_;            // for each of the model's tensors, the file's

@@ -4,6 +4,7 @@
 
 #include "harness/inputs/bind.h"
 #include "harness/inputs/generate.h"
+#include "harness/report.h"
 #include "ir/random.h"
 
 namespace assay {
@@ -20,6 +21,24 @@ size_t position_named(const Model& model, const std::vector<int>& list, const st
 }
 
 }  // namespace
+
+std::string workload_arguments(const WorkloadOptions& work) {
+  std::string words;
+  const auto add = [&](std::string_view flag, const std::string& value) {
+    if (!value.empty()) words += fmt::format(" {} {}", flag, shell_word(value));
+  };
+  add("--weights", work.weights);
+  add("--rounding", work.rounding);
+  for (const std::string& value : work.inputs) add("--inputs", value);
+  for (const std::string& value : work.shapes) add("--shape", value);
+  add("--signature", work.signature);
+  for (const std::string& value : work.outputs) add("--output", value);
+  for (const std::string& value : work.carry) add("--carry", value);
+  if (work.seed != 0) add("--seed", std::to_string(work.seed));
+  if (work.samples > 1) add("--samples", std::to_string(work.samples));
+  if (work.steps > 0) add("--steps", std::to_string(work.steps));
+  return words;
+}
 
 Workload::Workload(const WorkloadOptions& options)
     : is_generated(options.inputs.empty()),

@@ -31,6 +31,9 @@ struct WorkloadOptions {
   std::string weights;              // likewise
 };
 
+/// The options that say all this but the model, for a shell. Each follows a space.
+std::string workload_arguments(const WorkloadOptions& work);
+
 struct Case {
   std::string origin;          // "inputs.npz", "seed 0"
   std::vector<Tensors> steps;  // each in the order of `Model::inputs`
@@ -52,6 +55,8 @@ class Workload {
 
   /// Feeds `outputs`, which follow `Model::outputs`, back into `inputs` as `--carry` says.
   void carry(const Tensors& outputs, Tensors& inputs) const;
+  /// Positions among the outputs and the inputs.
+  const std::vector<std::pair<size_t, size_t>>& carried() const { return carried_; }
   NamedTensors named(const Tensors& inputs) const;
 
  private:

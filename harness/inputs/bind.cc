@@ -61,8 +61,7 @@ Tensor in_declared_form(Tensor tensor, const Type& declared) {
 }
 
 Tensor bind_one(const Tensor& given, bool is_raw, const Type& declared) {
-  const Tensor tensor = in_declared_form(
-      is_raw ? from_raw(given, declared) : in_declared_type(given, declared.dtype), declared);
+  const Tensor tensor = in_declared_terms(given, is_raw, declared);
   require(declared.dtype == DType::unknown ||
               (tensor.dtype() == declared.dtype && tensor.form() == declared.form),
           "wrong type: it is {}, but the model takes {}", tensor, declared);
@@ -79,6 +78,11 @@ bool is_placeholder(const std::string& name) {
 }
 
 }  // namespace
+
+Tensor in_declared_terms(const Tensor& given, bool is_raw, const Type& declared) {
+  return in_declared_form(
+      is_raw ? from_raw(given, declared) : in_declared_type(given, declared.dtype), declared);
+}
 
 std::string quoted_names(const Model& model, const std::vector<int>& tensors) {
   constexpr size_t kMostListed = 12;

@@ -11,6 +11,10 @@ namespace assay {
 /// which.
 Tensors bind_inputs(const LoadedModel& model, const NamedTensors& given, const InputCase& file);
 
+/// `given` with the type, sizes and form that its file could not say. Anything else stays as it is.
+/// Throws if raw bytes or widened values do not fit.
+Tensor in_declared_terms(const Tensor& given, bool is_raw, const Type& declared);
+
 /// The names and types that the cases have a value for, with the sizes that they share.
 std::vector<std::pair<std::string, Type>> fed_tensors(const std::vector<InputCase>& cases);
 

@@ -47,6 +47,10 @@ struct Findings {
   /// Opaque and random nodes, whose results are taken from the backend.
   std::vector<int> trusted;
   std::vector<TrialResult> trials;
+  // Of a backend that is only a recording.
+  bool is_recorded = false;
+  bool lacks_inner_tensors = false;
+  std::vector<std::string> notes;
   std::string failure;  // of the backend
 };
 

@@ -74,7 +74,7 @@ void note_nodes(const Model& model, const std::set<int>& nodes, std::string_view
 }
 
 std::vector<std::string> notes_on(const Model& model, const Findings& findings) {
-  std::vector<std::string> notes;
+  std::vector<std::string> notes = findings.notes;
   const auto in_any_trial = [&](std::vector<int> NodeFindings::*list) {
     std::set<int> nodes;
     for (const TrialResult& trial : findings.trials) {

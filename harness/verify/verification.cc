@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "harness/recorded/recorded_backend.h"
 #include "harness/verify/background.h"
 #include "harness/verify/hidden_fault.h"
 
@@ -40,6 +41,13 @@ class Verification {
         depth_(plan_.taps.empty() ? Depth::outputs : depth) {
     findings_.judged = plan_.judged;
     findings_.trusted = plan_.trusted_nodes;
+    if (const RecordedBackend* recorded = subject.recorded()) {
+      // No tap can change a recording, so none hides a fault.
+      depth_ = std::min(depth_, recorded->shows_nodes() ? Depth::nodes : Depth::outputs);
+      findings_.is_recorded = true;
+      findings_.lacks_inner_tensors = !recorded->shows_nodes();
+      findings_.notes = recorded->recording().notes();
+    }
   }
 
   Findings run() {
@@ -125,6 +133,13 @@ class Verification {
     const bool may_drift = trial.judge->run().saw_rounding() && !criteria_.is_rounding_demanded &&
                            !criteria_.tolerance;
     if (may_drift) trial.roundings = trial.judge->matching_roundings(trial.got);
+    // Only probes can tell a flip at a last step from noise that is as wide as the signal.
+    const LastOperator& run = trial.judge->run();
+    const auto is_blind = [](const Score& one) { return one.resolution >= 1; };
+    if (run.saw_step() && !run.saw_inner_step() && std::ranges::any_of(trial.scores, is_blind)) {
+      trial.judge->sharpen_fully();
+      trial.scores = trial.judge->scores(trial.truth, trial.got);
+    }
     if (trial.roundings.value_or(0) == 0) conclude(trial);
     for (size_t i = 0; may_drift && i < trial.scores.size(); ++i) {
       Score& score = trial.scores[i];

@@ -190,20 +190,11 @@ std::string next_command(const VerifyOptions& options) {
     if (!value.empty()) command += fmt::format(" {} {}", flag, shell_word(value));
   };
   add("--against", has_original ? work.model : options.against);
-  add("--weights", work.weights);
   add("--backend", options.backend.spec);
   add("--via", options.backend.via);
   add("--python", options.backend.python);
   add("--precision", options.backend.precision);
-  add("--rounding", work.rounding);
-  for (const std::string& value : work.inputs) add("--inputs", value);
-  for (const std::string& value : work.shapes) add("--shape", value);
-  add("--signature", work.signature);
-  for (const std::string& value : work.outputs) add("--output", value);
-  for (const std::string& value : work.carry) add("--carry", value);
-  if (work.seed != 0) add("--seed", std::to_string(work.seed));
-  if (work.samples > 1) add("--samples", std::to_string(work.samples));
-  if (work.steps > 0) add("--steps", std::to_string(work.steps));
+  command += workload_arguments(work);
   return options.outputs_only ? command : command + " -o wrong.h5";
 }
 
@@ -260,6 +251,13 @@ std::string verdict_text(const VerifyOptions& options, const Workload& workload,
   text += outputs_text(summary.outputs) + "\n";
   if (!summary.wrong.empty()) {
     text += blame_text(model, findings, summary);
+  } else if (findings.lacks_inner_tensors && summary.verdict == Verdict::wrong) {
+    text += "  no node was checked: record inner tensors too, to find the wrong one\n";
+  } else if (findings.lacks_inner_tensors && summary.verdict == Verdict::inconclusive &&
+             summary.is_quantized) {
+    text +=
+        "  no rounding profile matches, and honest roundings drift this far apart: record inner "
+        "tensors too\n";
   } else if (summary.verdict == Verdict::wrong) {
     text += options.outputs_only ? "  no node was checked\n" : "  no single node is to blame\n";
   } else if (summary.verdict == Verdict::inconclusive && summary.is_quantized &&
@@ -285,7 +283,8 @@ std::string verdict_text(const VerifyOptions& options, const Workload& workload,
   }
   for (const std::string& note : summary.notes)
     text += fmt::format("  note: {}\n", printable(note));
-  if (summary.verdict == Verdict::wrong && (options.out.empty() || options.outputs_only)) {
+  if (summary.verdict == Verdict::wrong && !findings.is_recorded &&
+      (options.out.empty() || options.outputs_only)) {
     text += fmt::format("\n  next: {}\n", next_command(options));
   }
   return text;
