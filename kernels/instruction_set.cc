@@ -16,7 +16,7 @@ const std::vector<int64_t>& usable_targets() {
   return targets;
 }
 
-std::string name_of(int64_t target) {
+std::string instruction_set_name(int64_t target) {
   std::string name = hwy::TargetName(target);
   std::transform(name.begin(), name.end(), name.begin(),
                  [](unsigned char c) { return std::tolower(c); });
@@ -27,13 +27,15 @@ std::string name_of(int64_t target) {
 
 std::vector<std::string> instruction_sets() {
   std::vector<std::string> names(usable_targets().size());
-  std::transform(usable_targets().begin(), usable_targets().end(), names.begin(), name_of);
+  std::transform(usable_targets().begin(), usable_targets().end(), names.begin(),
+                 instruction_set_name);
   return names;
 }
 
 void use_instruction_set(std::string_view name) {
   for (const int64_t target : usable_targets()) {
-    if (name.empty() || name == name_of(target)) return hwy::DisableTargets(target - 1);
+    if (name.empty() || name == instruction_set_name(target))
+      return hwy::DisableTargets(target - 1);
   }
   invalid("this processor has no instruction set \"{}\"; it has {}", name,
           fmt::join(instruction_sets(), ", "));

@@ -52,7 +52,7 @@ using Tag = hn::ScalableTag<double>;
 using Raw = decltype(hn::Vec<Tag>::raw);
 #endif
 using V = hn::Vec<Tag>;
-constexpr size_t kLanes = sizeof(Raw) / sizeof(double);
+constexpr size_t kLanes = hn::MaxLanes(Tag());
 
 ASSAY_SLEEF_FUNCTIONS(ASSAY_DECLARE)
 ASSAY_DECLARE(erf, u10)

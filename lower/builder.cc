@@ -61,7 +61,7 @@ Expr Builder::input(Type type, DType nominal) {
   return value;
 }
 
-Expr Builder::constant(Tensor tensor, DType nominal) {
+Expr Builder::constant(const Tensor& tensor, DType nominal) {
   if (nominal == DType::unknown) nominal = tensor.dtype();
   return add_value({Type::of(tensor), nominal}, Origin::constants);
 }

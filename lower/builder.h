@@ -47,13 +47,13 @@ class Builder {
 
   // `nominal` is the declared type of a float that is given wider.
   Expr input(Type type, DType nominal = DType::unknown);
-  Expr constant(Tensor tensor, DType nominal = DType::unknown);
+  Expr constant(const Tensor& tensor, DType nominal = DType::unknown);
 
   /// Floats come out declared as the coarsest of the float operands.
   Exprs emit_all(OpPtr op, Exprs operands);
   template <class T>
-  Expr emit(T op, Exprs operands) {
-    return emit_all(make_op(std::move(op)), std::move(operands)).at(0);
+  Expr emit(T op, const Exprs& operands) {
+    return emit_all(make_op(std::move(op)), operands).at(0);
   }
 
   /// Where a source operator's nodes begin.

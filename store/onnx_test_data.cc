@@ -99,7 +99,7 @@ class TestDataWriter final : public TensorWriter {
     require(!is_one_set_ || set->second == 0,
             "this folder holds one case and step, but there are several");
     if (is_one_set_) return path_;
-    const std::string folder = fmt::format("{}/{}{}", path_, kTestDataSet, set->second);
+    std::string folder = fmt::format("{}/{}{}", path_, kTestDataSet, set->second);
     if (is_new) folders_.emplace_back(folder);
     return folder;
   }
@@ -119,7 +119,7 @@ class TestDataWriter final : public TensorWriter {
 
 StoredTensors list_onnx_value(const std::string& stem, const Bytes& file) {
   const NamedTensor value = read_onnx_value(file);
-  const LoadedTensor loaded{value.tensor, value.tensor.is_list() ? Typing::list : Typing::exact};
+  LoadedTensor loaded{value.tensor, value.tensor.is_list() ? Typing::list : Typing::exact};
   // By convention the position counts, and the name may be missing or left from another model.
   return {{.name = value.name.empty() ? stem : value.name,
            .load = [loaded] { return loaded; },

@@ -74,8 +74,8 @@ void Staging::choose_box(const ConvLayout& layout, bool channel_lanes) {
   const double wasted = static_cast<double>(axes[last].halo) *
                         static_cast<double>(layout.w.taps * (layout.group_outputs + 2)) / 16;
   const int64_t copies = windows[last].size - std::ssize(axes[last].starts);
-  if (!channel_lanes && out_height > 1 &&
-      wasted > static_cast<double>(copies * (out_width / 4 + 12))) {
+  const int64_t copying = copies * (out_width / 4 + 12);
+  if (!channel_lanes && out_height > 1 && wasted > static_cast<double>(copying)) {
     axes[last] = StagedAxis(windows[last], true);
   }
   int64_t phases = 1;

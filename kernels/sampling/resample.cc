@@ -43,7 +43,8 @@ std::vector<ResampledAxis> measure_axes(const Resample& op, const Type& x, const
   std::vector<ResampledAxis> axes;
   for (const int64_t number : normalize_axes(op.axes, x.rank())) {
     const int64_t i = std::ssize(axes);
-    ResampledAxis& axis = axes.emplace_back(static_cast<int>(number), x.dim(number), kUnknown);
+    ResampledAxis& axis =
+        axes.emplace_back(ResampledAxis{static_cast<int>(number), x.dim(number), kUnknown});
     if (!extents.value || (extents.unknown >> i & 1) != 0) continue;
     axis.to = extents.value.at(i);
     axis.is_scale_given = is_float(extents.dtype);

@@ -34,7 +34,7 @@ Dims OnnxNode::constant_integers(int i) const {
   return operand.constant().ints();
 }
 
-void OnnxNode::promise(int output, Type type) {
+void OnnxNode::promise(int output, const Type& type) {
   if (output < std::ssize(promises_)) promises_[output] = type.without_value();
 }
 

@@ -38,7 +38,7 @@ class OnnxNode {
   bool wants_output(int i) const { return i < output_count() && !proto_.outputs[i].empty(); }
   /// Says what is known of an output, before anything that may wait. A rule must do so if the
   /// element type or form is not that of a tensor like its first input.
-  void promise(int output, Type type);
+  void promise(int output, const Type& type);
 
   bool has(std::string_view name) const;
   int64_t integer(std::string_view name, std::optional<int64_t> otherwise = {});

@@ -147,7 +147,7 @@ const Bytes& ExternalFiles::open(const std::string& location) {
 NamedTensor read_tensor(const Bytes& message, ExternalFiles* files) {
   TensorMessage parsed = parse_tensor(message.view);
   return {parsed.name, at_place("tensor \"" + parsed.name + "\"", [&] {
-            const Tensor tensor = decode(parsed, message, files);
+            Tensor tensor = decode(parsed, message, files);
             if (tensor.dtype() != DType::boolean) return tensor;
             return Tensor::from_ints(DType::boolean, tensor.dims(), tensor.ints());  // only 0 and 1
           })};

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "backend/backend.h"
+#include "backend/process.h"
 
 namespace assay {
 
@@ -46,12 +47,6 @@ inline std::string output_of(const std::string& command) {
   EXPECT_EQ(::pclose(pipe), 0) << command;
   return output;
 }
-
-struct ScratchFolder {
-  ScratchFolder() { EXPECT_NE(::mkdtemp(path.data()), nullptr); }
-  ~ScratchFolder() { std::filesystem::remove_all(path); }
-  std::string path = testing::TempDir() + "backend-test-XXXXXX";
-};
 
 /// Waits for another process to bring something about. The bound only keeps a failure finite.
 template <class Condition>

@@ -213,8 +213,8 @@ TEST(Onnxruntime, RunsThroughACommandThatExecsItsArguments) {
 TEST(Onnxruntime, RunsThroughARemoteShell) {
   const ScratchFolder remote;
   expect_it_computes(
-      {.spec = "onnxruntime", .via = test_file("remote_shell.sh") + " " + remote.path});
-  EXPECT_TRUE(eventually([&] { return std::filesystem::is_empty(remote.path); }));
+      {.spec = "onnxruntime", .via = test_file("remote_shell.sh") + " " + remote.path()});
+  EXPECT_TRUE(eventually([&] { return std::filesystem::is_empty(remote.path()); }));
 }
 
 TEST(Onnxruntime, ARemoteRunnerThatHangsEndsWithTheConnection) {
@@ -225,9 +225,9 @@ TEST(Onnxruntime, ARemoteRunnerThatHangsEndsWithTheConnection) {
       })");
   const ScratchFolder remote;
   auto backend = Backend::start(
-      {.spec = "onnxruntime", .via = test_file("remote_shell.sh") + " " + remote.path});
+      {.spec = "onnxruntime", .via = test_file("remote_shell.sh") + " " + remote.path()});
   backend->load(endless);
-  ASSERT_FALSE(std::filesystem::is_empty(remote.path));
+  ASSERT_FALSE(std::filesystem::is_empty(remote.path()));
   const std::jthread stopper([&] {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     backend->abort();
@@ -237,15 +237,15 @@ TEST(Onnxruntime, ARemoteRunnerThatHangsEndsWithTheConnection) {
               }),
               HasSubstr("was stopped"));
   // The guard removes the folder only once it has reaped the runner.
-  EXPECT_TRUE(eventually([&] { return std::filesystem::is_empty(remote.path); }));
+  EXPECT_TRUE(eventually([&] { return std::filesystem::is_empty(remote.path()); }));
 }
 
 TEST(Onnxruntime, ImportsNothingFromTheWorkingDirectory) {
   const ScratchFolder folder;
   for (const char* name : {"json", "numpy", "onnxruntime", "types", "assay_protocol"}) {
-    std::ofstream(fmt::format("{}/{}.py", folder.path, name)) << "raise SystemExit(9)\n";
+    std::ofstream(fmt::format("{}/{}.py", folder.path(), name)) << "raise SystemExit(9)\n";
   }
-  expect_it_computes({.spec = "onnxruntime", .via = "env -C " + folder.path});
+  expect_it_computes({.spec = "onnxruntime", .via = "env -C " + folder.path()});
 }
 
 }  // namespace

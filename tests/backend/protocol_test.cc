@@ -234,7 +234,7 @@ class Litter {
   }
 
   ScratchFolder scratch_;
-  std::string report_ = scratch_.path + "/report";
+  std::string report_ = scratch_.path() + "/report";
   pid_t runner_ = 0;
   pid_t child_ = 0;
   std::string folder_;

@@ -6,14 +6,14 @@
 namespace assay::onnx {
 namespace {
 
-struct Activation {
+struct FusedActivation {
   std::string_view op;
   std::vector<std::string> parameters;  // in the order of FusedConv's activation_params
 };
 
-const Activation& find_activation(const std::string& op) {
+const FusedActivation& find_activation(const std::string& op) {
   // clang-format off
-  static const Activation kActivations[] = {
+  static const FusedActivation kActivations[] = {
       {"Celu", {"alpha"}}, {"Clip", {"min", "max"}}, {"Elu", {"alpha"}},
       {"HardSigmoid", {"alpha", "beta"}}, {"HardSwish"}, {"LeakyRelu", {"alpha"}},
       {"ParametricSoftplus", {"alpha", "beta"}}, {"Relu"}, {"ScaledTanh", {"alpha", "beta"}},
@@ -21,7 +21,7 @@ const Activation& find_activation(const std::string& op) {
       {"ThresholdedRelu", {"alpha"}},
   };
   // clang-format on
-  for (const Activation& activation : kActivations) {
+  for (const FusedActivation& activation : kActivations) {
     if (activation.op == op) return activation;
   }
   unsupported("the activation \"{}\" is not supported", op);
