@@ -21,4 +21,14 @@ Tensor from_packed(DType dtype, const Dims& dims, const Bytes& bytes) {
   return tensor;
 }
 
+Bytes to_packed(const Tensor& tensor) {
+  const int bits = bit_width(tensor.dtype());
+  if (bits >= 8) return tensor.bytes();
+  std::vector<uint8_t> packed(packed_size(tensor.dtype(), tensor.dims()));
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    packed[i * bits / 8] |= (tensor.as<uint8_t>()[i] & ((1 << bits) - 1)) << (i * bits % 8);
+  }
+  return Bytes::of({packed.begin(), packed.end()});
+}
+
 }  // namespace assay

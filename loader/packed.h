@@ -8,5 +8,6 @@ namespace assay {
 size_t packed_size(DType dtype, const Dims& dims);
 /// Shares `bytes` if the elements are whole bytes.
 Tensor from_packed(DType dtype, const Dims& dims, const Bytes& bytes);
+Bytes to_packed(const Tensor& tensor);
 
 }  // namespace assay

@@ -62,19 +62,6 @@ void drop_unneeded(GraphProto& graph, const Names& fed) {
                 [&](const ValueInfo& info) { return !computed.contains(info.name); });
 }
 
-std::vector<Bytes> encode_graph(const GraphProto& graph, uint32_t field_number);
-
-std::string encode_attribute(const Attribute& attribute) {
-  enum : uint8_t { kName = 1, kGraphType = 5, kGraph = 6, kType = 20 };
-  const std::string name = wire::field(kName, attribute.name);
-  const auto* graph = std::get_if<GraphPtr>(&attribute.value);
-  // A function's attribute may have had another name in its caller. Readers take the last.
-  if (graph == nullptr) return std::string(attribute.encoded) + name;
-  std::string encoded = name + wire::field(kType, kGraphType);
-  for (const Bytes& piece : encode_graph(**graph, kGraph)) encoded += piece.view;
-  return encoded;
-}
-
 Bytes encode_node(const NodeProto& node) {
   if (node.encoded.size() > 0) return node.encoded;
   using wire::field;
@@ -84,7 +71,7 @@ Bytes encode_node(const NodeProto& node) {
   encoded += field(3, node.name) + field(4, node.op) + field(7, node.domain);
   if (!node.overload.empty()) encoded += field(8, node.overload);
   for (const Attribute& attribute : node.attributes)
-    encoded += field(5, encode_attribute(attribute));
+    encoded += field(5, write_attribute(attribute));
   return Bytes::of(std::move(encoded));
 }
 
@@ -106,6 +93,17 @@ std::vector<Bytes> encode_graph(const GraphProto& graph, uint32_t field_number) 
 }
 
 }  // namespace
+
+std::string write_attribute(const Attribute& attribute) {
+  enum : uint8_t { kName = 1, kGraphType = 5, kGraph = 6, kType = 20 };
+  const std::string name = wire::field(kName, attribute.name);
+  const auto* graph = std::get_if<GraphPtr>(&attribute.value);
+  // A function's attribute may have had another name in its caller. Readers take the last.
+  if (graph == nullptr) return std::string(attribute.encoded) + name;
+  std::string encoded = name + wire::field(kType, kGraphType);
+  for (const Bytes& piece : encode_graph(**graph, kGraph)) encoded += piece.view;
+  return encoded;
+}
 
 Names cut(ModelProto& model, const LoadOptions& options) {
   GraphProto& graph = model.graph;

@@ -10,6 +10,9 @@ namespace assay::onnx {
 /// Gives the names of the inputs that are dropped.
 std::unordered_set<std::string> cut(ModelProto& model, const LoadOptions& options);
 
+/// An AttributeProto.
+std::string write_attribute(const Attribute& attribute);
+
 /// The model as files, with the named tensors as further outputs. Without edits or taps, these are
 /// the original bytes.
 Program program_with_taps(const ModelProto& model, const std::vector<std::string>& taps);

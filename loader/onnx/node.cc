@@ -1,10 +1,19 @@
 #include "loader/onnx/node.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "loader/onnx/scope.h"
 
 namespace assay::onnx {
+
+UnknownChoice::UnknownChoice(std::string_view name, std::string_view given,
+                             std::vector<std::string> known)
+    : InvalidInput(fmt::format("attribute \"{}\" cannot be \"{}\"; it takes {}", name, given,
+                               fmt::join(known, ", "))),
+      attribute(name),
+      words(std::move(known)) {}
 
 OnnxNode::OnnxNode(const NodeProto& proto, OpsetsPtr opsets, Builder& builder,
                    const Exprs& operands, Promises& promises)

@@ -12,6 +12,13 @@
 
 namespace assay::onnx {
 
+/// An attribute holds none of the words that its rule knows.
+struct UnknownChoice : InvalidInput {
+  UnknownChoice(std::string_view name, std::string_view given, std::vector<std::string> known);
+  std::string attribute;
+  std::vector<std::string> words;
+};
+
 /// Reading an attribute marks it. One that the rule never reads makes the node unsupported, since
 /// ignoring it could give a wrong answer. A getter without a default demands the attribute.
 class OnnxNode {
@@ -65,7 +72,9 @@ class OnnxNode {
     for (const auto& [word, value] : options) {
       if (word == given) return value;
     }
-    invalid("attribute \"{}\" cannot be \"{}\"", name, given);
+    std::vector<std::string> words;
+    for (const auto& option : options) words.emplace_back(option.first);
+    throw UnknownChoice(name, given, std::move(words));
   }
 
   /// What the node's subgraphs use of the enclosing graphs.

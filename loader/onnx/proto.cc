@@ -257,13 +257,20 @@ ModelProto parse_model(const Bytes& file, const std::string& path) {
   return Parser(file, path).model();
 }
 
-std::string write_value_info(const std::string& name, const Type& type) {
+std::string write_value_info(const std::string& name, const Type& type,
+                             const std::vector<std::string>& axis_names) {
   using wire::field;
   if (type.dtype == DType::unknown) return field(1, name);
   std::string tensor = field(1, code_of(type.dtype));
   if (type.shape.has_rank()) {
     std::string shape;
-    for (const Dim size : type.dims()) shape += field(1, size == kUnknown ? "" : field(1, size));
+    for (size_t axis = 0; axis < type.dims().size(); ++axis) {
+      const Dim size = type.dims()[axis];
+      const bool is_named = axis < axis_names.size() && !axis_names[axis].empty();
+      shape += field(1, size != kUnknown ? field(1, size)
+                        : is_named       ? field(2, axis_names[axis])
+                                         : "");
+    }
     tensor += field(2, shape);
   }
   std::string encoded = field(1, tensor);

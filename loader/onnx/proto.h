@@ -98,7 +98,8 @@ struct ModelProto {
 ModelProto parse_model(const Bytes& file, const std::string& path);
 
 /// A ValueInfoProto. A type that is unknown is left out.
-std::string write_value_info(const std::string& name, const Type& type);
+std::string write_value_info(const std::string& name, const Type& type,
+                             const std::vector<std::string>& axis_names = {});
 
 /// Adds to `captured` the names that `graph` uses and does not define.
 void add_free_names(const GraphProto& graph, std::vector<std::string>& captured);

@@ -194,13 +194,7 @@ std::string write_tensor(const std::string& name, const Tensor& tensor) {
     return message + wire::field(kTensorName, name);
   }
   message += wire::field(kTensorName, name);
-  const int bits = bit_width(tensor.dtype());
-  if (bits >= 8) return message + wire::field(kRawData, tensor.bytes().view);
-  std::vector<uint8_t> packed(packed_size(tensor.dtype(), tensor.dims()));
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    packed[i * bits / 8] |= (tensor.as<uint8_t>()[i] & ((1 << bits) - 1)) << (i * bits % 8);
-  }
-  return message + wire::field(kRawData, std::string(packed.begin(), packed.end()));
+  return message + wire::field(kRawData, to_packed(tensor).view);
 }
 
 }  // namespace assay::onnx
