@@ -76,6 +76,14 @@ Workload::Workload(const WorkloadOptions& options)
   }
 }
 
+Workload::Workload(LoadedModel loaded, Case only)
+    : model(std::move(loaded)),
+      is_generated(false),
+      given_{std::move(only)},
+      seed_(0),
+      samples_(1),
+      steps_(0) {}
+
 Case Workload::case_at(int index) const {
   if (!is_generated) {
     Case one = given_[index];

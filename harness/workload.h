@@ -42,6 +42,8 @@ struct Case {
 class Workload {
  public:
   explicit Workload(const WorkloadOptions& options);
+  /// For a model that is in memory.
+  Workload(LoadedModel loaded, Case only);
 
   LoadedModel model;
   LoadOptions cuts;
