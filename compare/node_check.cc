@@ -251,6 +251,8 @@ void NodeCheck::record_fault(int node, const std::vector<int>& results, const Te
   if (findings_.wrong.size() < kFaultsWithTensors) {
     fault.truth = first.truth[worst];
     fault.got = got[worst];
+    fault.given = first.given;
+    for (const ValueId id : first.given) fault.operands.push_back(held_.at(id));
   } else {
     fault.score.wrong.resize(std::min<size_t>(fault.score.wrong.size(), 1));
     fault.score.wrong.shrink_to_fit();

@@ -23,6 +23,8 @@ struct WrongNode {
   int64_t wrong_elements = 0;
   Tensor truth;  // these, and all of `score.wrong`, are kept for the first few wrong nodes only
   Tensor got;
+  ValueIds given;  // the taps and inputs that the region starts from
+  Tensors operands;
 };
 
 struct NodeFindings {

@@ -1,6 +1,7 @@
 #include "harness/verify.h"
 
 #include "harness/json.h"
+#include "harness/verify/faults.h"
 #include "harness/verify/verification.h"
 #include "harness/verify/wording.h"
 #include "harness/verify_quantized.h"
@@ -32,6 +33,43 @@ Json blame_json(const Model& model, const Blame& blame) {
   return entry;
 }
 
+Json diagnosis_json(const Model& model, const Summary& summary) {
+  if (!summary.diagnosis) return {};
+  const diagnosis::Diagnosis& found = *summary.diagnosis;
+  Json entry{{"tensor", model.tensors[summary.diagnosed].name},
+             {"wrong_elements", found.wrong_elements},
+             {"pattern", found.pattern},
+             {"cause", nullptr},
+             {"cut_short", found.is_cut_short}};
+  if (found.cause) entry["cause"] = {{"kind", found.cause->kind}, {"text", found.cause->text}};
+  return entry;
+}
+
+void keep_tensors(const Workload& workload, const Findings& findings, TensorWriter& writer) {
+  const Model& model = workload.model;
+  for (const TrialResult& trial : findings.trials) {
+    const auto add = [&](Role role, int tensor, const Tensor& value) {
+      if (value)
+        writer.add({trial.case_index, trial.step, role}, model.tensors[tensor].name, value);
+    };
+    for (size_t i = 0; i < model.inputs.size(); ++i)
+      add(Role::inputs, model.inputs[i], trial.inputs[i]);
+    for (size_t i = 0; i < findings.judged.size(); ++i) {
+      add(Role::reference, findings.judged[i], trial.truth[i]);
+      add(Role::backend, findings.judged[i], trial.got[i]);
+    }
+    for (const WrongNode& fault : trial.nodes.wrong) {
+      add(Role::reference, fault.tensor, fault.truth);
+      add(Role::backend, fault.tensor, fault.got);
+    }
+  }
+  writer.annotate("model", model.path);
+  writer.annotate("backend", to_string(findings.backend));
+  writer.commit();
+}
+
+}  // namespace
+
 std::string verdict_json(const Workload& workload, const Findings& findings,
                          const Summary& summary) {
   Json outputs = Json::array();
@@ -61,6 +99,7 @@ std::string verdict_json(const Workload& workload, const Findings& findings,
               {"outputs", outputs},
               {"first_wrong", wrong.empty() ? Json() : wrong[0]},
               {"wrong", wrong},
+              {"diagnosis", diagnosis_json(workload.model, summary)},
               {"passes", Json::array()},
               {"nodes_checked", summary.nodes_checked},
               {"worst_node_score", number_json(summary.worst_node_score)},
@@ -74,31 +113,6 @@ std::string verdict_json(const Workload& workload, const Findings& findings,
   if (summary.verdict == Verdict::failed) report["error"] = findings.failure;
   return dump(report);
 }
-
-void keep_tensors(const Workload& workload, const Findings& findings, TensorWriter& writer) {
-  const Model& model = workload.model;
-  for (const TrialResult& trial : findings.trials) {
-    const auto add = [&](Role role, int tensor, const Tensor& value) {
-      if (value)
-        writer.add({trial.case_index, trial.step, role}, model.tensors[tensor].name, value);
-    };
-    for (size_t i = 0; i < model.inputs.size(); ++i)
-      add(Role::inputs, model.inputs[i], trial.inputs[i]);
-    for (size_t i = 0; i < findings.judged.size(); ++i) {
-      add(Role::reference, findings.judged[i], trial.truth[i]);
-      add(Role::backend, findings.judged[i], trial.got[i]);
-    }
-    for (const WrongNode& fault : trial.nodes.wrong) {
-      add(Role::reference, fault.tensor, fault.truth);
-      add(Role::backend, fault.tensor, fault.got);
-    }
-  }
-  writer.annotate("model", model.path);
-  writer.annotate("backend", to_string(findings.backend));
-  writer.commit();
-}
-
-}  // namespace
 
 Report verify(const VerifyOptions& options, const Progress& progress) {
   if (is_against_quantized(options)) return verify_quantized(options, progress);
@@ -130,7 +144,8 @@ Report verify_report(const VerifyOptions& options, const Workload& workload,
                      const Findings& findings) {
   // If neither side can load the model, the fault is the file's.
   if (!findings.failure.empty() && findings.backend.name.empty()) require_supported(workload.model);
-  const Summary summary = summarize(workload.model, findings);
+  Summary summary = summarize(workload.model, findings);
+  diagnose_first_fault(workload.model, findings, summary);
   return {static_cast<int>(summary.verdict), verdict_text(options, workload, findings, summary),
           verdict_json(workload, findings, summary)};
 }

@@ -42,7 +42,8 @@ bool is_elementwise(const Rounded& op) {
   const auto mentions = [&](std::string_view word) {
     return op.routine.find(word) != std::string_view::npos;
   };
-  return !mentions("softmax") && !mentions("norm") && !mentions("hybrid") && !mentions("bilinear");
+  return !mentions("product") && !mentions("softmax") && !mentions("norm") && !mentions("hybrid") &&
+         !mentions("bilinear");
 }
 
 OpPtr unchanged_operand() { return make_op(FirstOperand{}); }

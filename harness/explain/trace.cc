@@ -78,7 +78,9 @@ Trace::Trace(const Model& model, int tensor, const Known& known, const Criteria&
   std::unordered_map<ValueId, const std::string*> names;
   for (const SourceTensor& one : model.tensors) names.emplace(one.value, &one.name);
   const auto label = [&](ValueId theirs, ValueId ours) {
-    if (names.contains(theirs)) labels_[ours] = {*names.at(theirs), values_[ours].dims()};
+    if (!names.contains(theirs)) return;
+    labels_[ours].name = *names.at(theirs);
+    labels_[ours].dims = values_[ours].dims();
   };
   ValueIds inputs;
   for (const ValueId id : region.inputs) {
@@ -111,6 +113,7 @@ ValueIds Trace::append(const Graph& graph, const Region& region, ValueIds slots,
                        const std::function<void(ValueId, ValueId)>& on_value) {
   for (const ValueId id : region.constants) {
     slots.push_back(add_value(graph.values[id].type.value, graph.values[id].nominal, kNone));
+    labels_.back().is_constant = true;
     on_value(id, slots.back());
   }
   slots.resize(region.slots);
@@ -144,6 +147,8 @@ ValueIds Trace::add_step(const Graph& graph, const Node& source, const ValueIds&
   for (size_t i = 0; i < own.outputs.size(); ++i) {
     own.outputs[i] = add_value(results.at(i), graph.values[source.outputs[i]].nominal, steps());
   }
+  labels_[own.outputs[0]].is_constant =
+      std::ranges::all_of(inputs, [&](ValueId id) { return is_constant(id); });
   if (is_view(*own.op)) labels_[own.outputs[0]] = labels_[inputs[0]];
   graph_.nodes.push_back(own);
   return own.outputs;

@@ -35,6 +35,10 @@ class Trace {
   const Tensor& value(ValueId id) const { return values_[id]; }
   const Tensor& result(int step) const { return values_[node(step).outputs[0]]; }
   int producer(ValueId id) const { return graph_.values[id].producer; }
+  /// The type in which a backend holds a value.
+  DType nominal(ValueId id) const { return graph_.values[id].nominal; }
+  /// Whether no input of the model reaches it.
+  bool is_constant(ValueId id) const { return labels_[id].is_constant; }
   ValueId last() const { return last_; }
   /// Whether each element of a step's result bears only on the same position of the last value.
   bool is_aligned(int step) const { return aligned_[node(step).outputs[0]]; }
@@ -64,6 +68,7 @@ class Trace {
   struct Label {
     std::string name;
     Dims dims;
+    bool is_constant = false;
   };
   ValueIds append(const Graph& graph, const Region& region, ValueIds slots,
                   const std::function<void(ValueId theirs, ValueId ours)>& on_value);

@@ -42,6 +42,7 @@ struct TrialResult {
 
 struct Findings {
   BackendInfo backend;
+  Criteria criteria;
   /// The model's outputs, then the operands of the nodes that are taken on trust.
   std::vector<int> judged;
   /// Opaque and random nodes, whose results are taken from the backend.

@@ -1,6 +1,7 @@
 // From the findings of every case to one verdict, and the facts that a report gives for it.
 #pragma once
 
+#include "harness/explain/diagnosis.h"
 #include "harness/verify/findings.h"
 
 namespace assay {
@@ -42,6 +43,9 @@ struct Summary {
   /// The profiles that give every quantized result bit for bit.
   std::vector<std::string_view> roundings;
   std::vector<std::string> notes;
+  /// Of one wrong tensor, if it was asked for: see harness/verify/faults.h.
+  std::optional<diagnosis::Diagnosis> diagnosis;
+  int diagnosed = kNone;
 };
 
 /// It points into `findings`.

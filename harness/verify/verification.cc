@@ -68,6 +68,7 @@ class Verification {
           fmt::format("{}\nThis was with inner tensors as outputs; --outputs-only leaves them out.",
                       failure.what());
     }
+    findings_.criteria = criteria_;
     for (Trial& trial : trials_) findings_.trials.push_back(std::move(trial));
     return std::move(findings_);
   }

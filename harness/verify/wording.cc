@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/explain/numbers.h"
 #include "harness/inputs/bind.h"
 #include "harness/subject.h"
-#include "ir/strings.h"
 
 namespace assay {
 namespace {
@@ -19,39 +19,8 @@ std::string score_text(double score) {
   return fmt::format("{:.{}f}", score, score < 10 ? 1 : 0);
 }
 
-std::string index_text(const Tensor& tensor, int64_t position) {
-  return list_text(tensor.is_list() ? Dims{position} : unravel(position, tensor.dims()));
-}
-
-std::string element_text(const Tensor& tensor, int64_t position) {
-  const Tensor flat = flattened(tensor);
-  const DType dtype = flat.dtype();
-  if (dtype == DType::string) return "\"" + printable(interned(flat.int_at(position))) + "\"";
-  if (dtype == DType::f64) return fmt::format("{}", flat.at(position));
-  if (is_float(dtype)) return fmt::format("{}", static_cast<float>(flat.at(position)));
-  if (dtype == DType::u64) return fmt::format("{}", flat.as<uint64_t>()[position]);
-  return fmt::format("{}", flat.int_at(position));
-}
-
-/// ", all in the last column", if the wrong elements share an index.
-std::string pattern_text(const Tensor& tensor, const std::vector<int64_t>& wrong) {
-  if (tensor.is_list() || wrong.size() < 4) return "";
-  const Dims strides = strides_of(tensor.dims());
-  std::string text;
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    const Dim size = tensor.dim(axis);
-    const auto index = [&](int64_t position) { return position / strides[axis] % size; };
-    const int64_t first = index(wrong[0]);
-    if (size == 1 || !std::ranges::all_of(wrong, [&](int64_t at) { return index(at) == first; })) {
-      continue;
-    }
-    text += text.empty() ? ", all " : " and ";
-    const bool is_last_column = axis == tensor.rank() - 1 && first == size - 1;
-    text +=
-        is_last_column ? "in the last column" : fmt::format("at index {} of axis {}", first, axis);
-  }
-  return text;
-}
+using diagnosis::element_text;
+using diagnosis::index_text;
 
 std::string worst_element_text(const Score& score, const Tensor& truth, const Tensor& got) {
   const int64_t at = score.worst_at;
@@ -140,6 +109,18 @@ std::string hidden_fault_text(const Model& model, const Blame& blame, bool is_fi
       blame.cures.size() == 1 ? "is an output" : "are outputs");
 }
 
+std::string cause_line(const diagnosis::Diagnosis& found) {
+  return found.cause ? fmt::format("    cause: {}\n", found.cause->text) : "";
+}
+
+/// Where no node shows the fault.
+std::string output_diagnosis_text(const Model& model, const Summary& summary) {
+  if (!summary.diagnosis || (!summary.wrong.empty() && summary.wrong[0].fault != nullptr))
+    return "";
+  return fmt::format("    in \"{}\", {}\n{}", printable(model.tensors[summary.diagnosed].name),
+                     extent_text(*summary.diagnosis), cause_line(*summary.diagnosis));
+}
+
 std::string blame_text(const Model& model, const Findings& findings, const Summary& summary) {
   const Blame& first = summary.wrong[0];
   const std::string node = bold(printable(to_string(model.nodes[first.node])));
@@ -165,11 +146,11 @@ std::string blame_text(const Model& model, const Findings& findings, const Summa
     text += fmt::format("    \"{}\": {}\n", printable(model.tensors[fault.tensor].name),
                         fault.score.mismatch);
   } else {
-    text += fmt::format("    {} of {} {} wrong{}\n    {}\n", with_commas(fault.wrong_elements),
-                        count_of(flattened(fault.truth).size(), "element"),
-                        fault.wrong_elements == 1 ? "is" : "are",
-                        pattern_text(fault.truth, fault.score.wrong),
-                        worst_element_text(fault.score, fault.truth, fault.got));
+    const bool is_diagnosed = summary.diagnosis && summary.diagnosed == fault.tensor;
+    const diagnosis::Diagnosis found =
+        is_diagnosed ? *summary.diagnosis : diagnosis::describe(model, fault.got, fault.score);
+    text += fmt::format("    {}\n    {}\n{}", extent_text(found),
+                        worst_element_text(fault.score, fault.truth, fault.got), cause_line(found));
   }
   for (size_t i = 1; i < std::min(summary.wrong.size(), kMostNodesListed); ++i) {
     text +=
@@ -181,11 +162,13 @@ std::string blame_text(const Model& model, const Findings& findings, const Summa
   return text;
 }
 
-/// The command that repeats this run and keeps its tensors.
+/// The command that takes this run a step further.
 std::string next_command(const VerifyOptions& options) {
   const WorkloadOptions& work = options.workload;
   const bool has_original = !options.original.empty();
-  std::string command = "assay verify " + shell_word(has_original ? options.original : work.model);
+  const bool repeats = options.outputs_only || has_original || options.atol || options.rtol;
+  std::string command = (repeats ? "assay verify " : "assay explain ") +
+                        shell_word(has_original ? options.original : work.model);
   const auto add = [&](std::string_view flag, const std::string& value) {
     if (!value.empty()) command += fmt::format(" {} {}", flag, shell_word(value));
   };
@@ -195,7 +178,7 @@ std::string next_command(const VerifyOptions& options) {
   add("--python", options.backend.python);
   add("--precision", options.backend.precision);
   command += workload_arguments(work);
-  return options.outputs_only ? command : command + " -o wrong.h5";
+  return options.outputs_only || !repeats ? command : command + " -o wrong.h5";
 }
 
 std::string quantized_text(const VerifyOptions& options, const Summary& summary) {
@@ -232,15 +215,20 @@ std::string cases_text(const VerifyOptions& options, const Workload& workload) {
 
 }  // namespace
 
-std::string verdict_text(const VerifyOptions& options, const Workload& workload,
-                         const Findings& findings, const Summary& summary) {
-  const Model& model = workload.model;
+std::string headline_text(Verdict verdict, const VerifyOptions& options, const Workload& workload,
+                          const Findings& findings) {
   std::string backend = options.backend.spec.empty() ? "the backend" : options.backend.spec;
   if (!findings.backend.name.empty()) backend = to_string(findings.backend);
   const std::string against = options.against.empty() ? "" : " as " + options.against;
-  std::string text = fmt::format("{}  {}\n\n", headline(summary.verdict),
-                                 printable(fmt::format("{}{} on {}, {}", model.path, against,
-                                                       backend, cases_text(options, workload))));
+  return fmt::format("{}  {}\n\n", headline(verdict),
+                     printable(fmt::format("{}{} on {}, {}", workload.model.path, against, backend,
+                                           cases_text(options, workload))));
+}
+
+std::string verdict_text(const VerifyOptions& options, const Workload& workload,
+                         const Findings& findings, const Summary& summary) {
+  const Model& model = workload.model;
+  std::string text = headline_text(summary.verdict, options, workload, findings);
   if (summary.verdict == Verdict::failed) {
     text += "  ";
     for (const char c : printable(findings.failure, true))
@@ -278,6 +266,7 @@ std::string verdict_text(const VerifyOptions& options, const Workload& workload,
                                     : fmt::format("; a relative fault of {:.0e} would have shown\n",
                                                   summary.resolution);
   }
+  text += output_diagnosis_text(model, summary);
   for (const std::string& shape : workload.chosen_shapes()) {
     text += fmt::format("  generated: {}\n", printable(shape));
   }

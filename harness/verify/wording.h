@@ -5,7 +5,15 @@
 
 namespace assay {
 
+/// The first line, and an empty one.
+std::string headline_text(Verdict verdict, const VerifyOptions& options, const Workload& workload,
+                          const Findings& findings);
+
 std::string verdict_text(const VerifyOptions& options, const Workload& workload,
                          const Findings& findings, const Summary& summary);
+
+/// The same for programs.
+std::string verdict_json(const Workload& workload, const Findings& findings,
+                         const Summary& summary);
 
 }  // namespace assay
