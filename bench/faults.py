@@ -22,6 +22,8 @@ class Kind:
     name: str
     applies: Callable[[Site], bool]
     edit: Callable[[Edit], None]
+    cause: str
+    """What `assay explain` should call it."""
 
     def sites(self, subject: Subject) -> list[Site]:
         return [site for site in subject.sites if self.applies(site)]
@@ -67,9 +69,9 @@ def effect(fault: Fault) -> float | None:
     return relative_change(site.result, values[site.tensor])
 
 
-def _kind(applies: Callable[[Site], bool]) -> Callable[[Callable[[Edit], None]], None]:
+def _kind(applies: Callable[[Site], bool], cause: str) -> Callable[[Callable[[Edit], None]], None]:
     def register(edit: Callable[[Edit], None]) -> None:
-        KINDS[edit.__name__] = Kind(edit.__name__, applies, edit)
+        KINDS[edit.__name__] = Kind(edit.__name__, applies, edit, cause)
 
     return register
 
@@ -97,12 +99,12 @@ def _scale_result(edit: Edit, factors: float | Array) -> None:
     edit.after("Mul", edit.honest_result(), factors)
 
 
-@_kind(_is_float)
+@_kind(_is_float, "gain")
 def gain(edit: Edit) -> None:
     _scale_result(edit, 1 + 2e-4)
 
 
-@_kind(_has_channels)
+@_kind(_has_channels, "gain")
 def channel_gain(edit: Edit) -> None:
     shape = edit.site.result.shape
     factors = np.ones((shape[1],) + (1,) * (len(shape) - 2), np.float32)
@@ -110,21 +112,21 @@ def channel_gain(edit: Edit) -> None:
     _scale_result(edit, factors)
 
 
-@_kind(_is_float)
+@_kind(_is_float, "gain")
 def one_element(edit: Edit) -> None:
     factors = np.ones_like(edit.site.result)
     factors.flat[edit.pick(factors.size)] = 1.01
     _scale_result(edit, factors)
 
 
-@_kind(_has_columns)
+@_kind(_has_columns, "unwritten")
 def tail_unwritten(edit: Edit) -> None:
     factors = np.ones(edit.site.result.shape[-1], np.float32)
     factors[-1] = 0
     _scale_result(edit, factors)
 
 
-@_kind(_has_columns)
+@_kind(_has_columns, "shifted_index")
 def tail_stale(edit: Edit) -> None:
     """The last column repeats the one before it."""
     columns = np.arange(edit.site.result.shape[-1])
@@ -132,13 +134,13 @@ def tail_stale(edit: Edit) -> None:
     edit.after("Gather", edit.honest_result(), columns, axis=edit.site.result.ndim - 1)
 
 
-@_kind(_fits_fp16)
+@_kind(_fits_fp16, "precision")
 def result_fp16(edit: Edit) -> None:
     narrow = edit.after("Cast", edit.honest_result(), to=onnx.TensorProto.FLOAT16)
     edit.after("Cast", narrow, to=onnx.TensorProto.FLOAT)
 
 
-@_kind(_fits_fp16)
+@_kind(_fits_fp16, "precision")
 def result_bf16(edit: Edit) -> None:
     # Old opsets cannot cast to bfloat16. Veltkamp's splitting keeps the same top 8 of 24 bits.
     x = edit.honest_result()
@@ -175,35 +177,35 @@ def _zero_one_element(edit: Edit, position: int) -> None:
     edit.set_operand(position, values)
 
 
-@_kind(lambda site: _bias_position(site) is not None)
+@_kind(lambda site: _bias_position(site) is not None, "dropped_bias")
 def bias_dropped(edit: Edit) -> None:
     position = _bias_position(edit.site)
     assert position is not None
     _zero_one_element(edit, position)
 
 
-@_kind(_has_weights)
+@_kind(_has_weights, "dropped_term")
 def term_dropped(edit: Edit) -> None:
     _zero_one_element(edit, 1)
 
 
-@_kind(_has_weights)
+@_kind(_has_weights, "precision")
 def weights_fp16(edit: Edit) -> None:
     edit.set_operand(1, edit.site.operand(1).astype(np.float16).astype(np.float32))
 
 
-@_kind(_has_weights)
+@_kind(_has_weights, "precision")
 def weights_bf16(edit: Edit) -> None:
     edit.set_operand(1, edit.site.operand(1).astype(ml_dtypes.bfloat16).astype(np.float32))
 
 
-@_kind(_has_wide_filter)
+@_kind(_has_wide_filter, "flipped")
 def filter_flipped(edit: Edit) -> None:
     weights = edit.site.operand(1)
     edit.set_operand(1, np.flip(weights, tuple(range(2, weights.ndim))))
 
 
-@_kind(_has_square_weights)
+@_kind(_has_square_weights, "transposed")
 def weights_transposed(edit: Edit) -> None:
     edit.set_operand(1, edit.site.operand(1).swapaxes(-1, -2))
 
@@ -235,7 +237,7 @@ def _pads_in_front(site: Site) -> bool:
     return any(_window_pads(site)[: site.result.ndim - 2])
 
 
-@_kind(_pads_in_front)
+@_kind(_pads_in_front, "shifted_index")
 def padding_shifted(edit: Edit) -> None:
     pads = _window_pads(edit.site)
     rank = len(pads) // 2
@@ -245,7 +247,7 @@ def padding_shifted(edit: Edit) -> None:
     _set_window_pads(edit, pads)
 
 
-@_kind(lambda site: site.op == "Pad" or (site.op == "Conv" and _pads_in_front(site)))
+@_kind(lambda site: site.op == "Pad" or (site.op == "Conv" and _pads_in_front(site)), "padding")
 def padding_edge(edit: Edit) -> None:
     """The border repeats the edge, where it should be zero or a reflection."""
     if edit.site.op == "Pad":
@@ -265,7 +267,7 @@ def _slice_is_partial(site: Site) -> bool:
     return site.op == "Slice" and site.has_operand(2) and site.result.size < site.operand(0).size
 
 
-@_kind(_slice_is_partial)
+@_kind(_slice_is_partial, "shifted_index")
 def slice_off_by_one(edit: Edit) -> None:
     site = edit.site
     starts, ends = site.operand(1).copy(), site.operand(2).copy()
@@ -279,14 +281,14 @@ def slice_off_by_one(edit: Edit) -> None:
     edit.set_operand(2, ends)
 
 
-@_kind(lambda site: site.op in ("Sub", "Div", "Concat") and site.has_operand(1) and _is_float(site))
+@_kind(lambda site: site.op in ("Sub", "Div", "Concat") and site.has_operand(1) and _is_float(site), "swapped_operands")
 def operands_swapped(edit: Edit) -> None:
     inputs = edit.node.input
     first = edit.pick(len(inputs) - 1)
     inputs[first], inputs[first + 1] = inputs[first + 1], inputs[first]
 
 
-@_kind(lambda site: site.op == "Softmax" and site.result.ndim > 1)
+@_kind(lambda site: site.op == "Softmax" and site.result.ndim > 1, "axis")
 def softmax_axis(edit: Edit) -> None:
     rank = edit.site.result.ndim
     edit.set_attribute("axis", (edit.site.attribute("axis", -1) - 1) % rank)
@@ -302,7 +304,7 @@ def _adds_epsilon(site: Site) -> bool:
     return bool(0 < site.operand(1).item() < 1e-3)
 
 
-@_kind(lambda site: site.op in ("BatchNormalization", "LayerNormalization") or _adds_epsilon(site))
+@_kind(lambda site: site.op in ("BatchNormalization", "LayerNormalization") or _adds_epsilon(site), "epsilon")
 def wrong_epsilon(edit: Edit) -> None:
     """One framework's default in place of another's."""
     epsilon = (1e-3, 1e-4)[edit.pick(2)]
@@ -312,23 +314,23 @@ def wrong_epsilon(edit: Edit) -> None:
         edit.set_attribute("epsilon", epsilon)
 
 
-@_kind(lambda site: site.op == "Relu")
+@_kind(lambda site: site.op == "Relu", "function")
 def leaky_relu(edit: Edit) -> None:
     edit.replace("LeakyRelu", edit.node.input[0], alpha=1e-3)
 
 
-@_kind(lambda site: site.op == "Relu" and site.result.max() > 6)
+@_kind(lambda site: site.op == "Relu" and site.result.max() > 6, "saturation")
 def clipped_relu(edit: Edit) -> None:
     # Clip's bounds moved from attributes to operands, and Min broadcasts only from opset 8.
     edit.after("Min", edit.honest_result(), np.full_like(edit.site.result, 6))
 
 
-@_kind(lambda site: site.op == "Sigmoid")
+@_kind(lambda site: site.op == "Sigmoid", "function")
 def hard_sigmoid(edit: Edit) -> None:
     edit.replace("HardSigmoid", edit.node.input[0])
 
 
-@_kind(lambda site: site.op == "Erf")
+@_kind(lambda site: site.op == "Erf", "function")
 def tanh_gelu(edit: Edit) -> None:
     """GELU's tanh form, written for z = x / sqrt(2): erf z is near tanh(a z (1 + b z^2))."""
     z = edit.node.input[0]

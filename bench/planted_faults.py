@@ -2,7 +2,8 @@
 
 Also counts false alarms on clean models, and shows what fixed tolerances do on the same cases.
 Exits with 1 if under 98% are caught, under 95% are blamed on the right node, or a clean model
-gets any verdict but "agrees".
+gets any verdict but "agrees". With --explain it counts the causes that `assay explain` names
+instead, and exits with 1 if under 80% are right or any is wrong.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import causes
 import faults
 import fixed_tolerance
 import models
@@ -229,6 +231,24 @@ def measure(chosen: list[models.Model], kinds: list[str], count: int, seed: int)
     return report(trials, clean, drawer)
 
 
+def measure_causes(chosen: list[models.Model], kinds: list[str], count: int, seed: int) -> bool:
+    drawer = Drawer(kinds, seed)
+    named = []
+    with tempfile.TemporaryDirectory(dir=scratch_root()) as scratch:
+        candidate = Path(scratch) / "candidate.onnx"
+        for position, model in enumerate(chosen):
+            subject = Subject(onnx.load(model.path), model.inputs())
+            for draw in drawer.draw(model.name, subject, len(range(position, count, len(chosen)))):
+                onnx.save(draw.fault.model, candidate)
+                case = (model.path, "--inputs", model.inputs_path, "--against", candidate)
+                label = f"--replay {model.name} {draw.kind} {draw.seed}: {draw.fault.site}"
+                expected = faults.KINDS[draw.kind].cause
+                named.append(causes.explain(draw.kind, expected, label, *case))
+    if not named:
+        sys.exit("no fault was planted: choose other --models or --kinds, or a larger --count")
+    return causes.report(named)
+
+
 def replay(model: models.Model, kind: str, seed: int) -> bool:
     """Tries one fault again, and keeps the faulty model for a closer look."""
     subject = Subject(onnx.load(model.path), model.inputs())
@@ -257,11 +277,13 @@ def main() -> int:
     parser.add_argument(
         "--replay", nargs=3, metavar=("MODEL", "KIND", "SEED"), help="one fault of an earlier run"
     )
+    parser.add_argument("--explain", action="store_true", help="count the causes that are named")
     options = parser.parse_args()
     require_binary()
     if not options.replay:
         chosen = models.available(options.models)
-        return 0 if measure(chosen, options.kinds, options.count, options.seed) else 1
+        job = measure_causes if options.explain else measure
+        return 0 if job(chosen, options.kinds, options.count, options.seed) else 1
     name, kind, seed = options.replay
     if name not in models.NAMES or kind not in kinds or not seed.isdecimal():
         parser.error("--replay takes a model, a kind and a number, as a run prints them")

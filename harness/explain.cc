@@ -156,6 +156,11 @@ class Explanation {
     if (!target_.index)
       position_ = score.wrong.empty() ? furthest_element(*trace, tolerance, got_) : score.worst_at;
     element_ = explain_element(*trace, tolerance, position_, options_.terms);
+    // The verdict's own envelope rests on more shadows.
+    if (!score.wrong.empty() && position_ == score.worst_at && trace->rounding_step() == kNone) {
+      element_->rounding = score.envelope;
+      element_->limit = kScoreLimit * score.envelope;
+    }
   }
 
   std::string findings_text() const {

@@ -144,7 +144,9 @@ class Narrator {
         return mention(site, operand, position);
       const Site centre{source, trace_.op(source), trace_.operands(source), site.in[operand],
                         position};
-      return fmt::format("({} - {})", mention(centre, 0, position), centre.op.attributes());
+      const int64_t zero = centre.op.as<Centre>()->zero_point;
+      return fmt::format("({} {} {})", mention(centre, 0, position), zero < 0 ? '+' : '-',
+                         std::abs(zero));
     };
     const auto text = [&](size_t i) {
       return fmt::format("{} * {} = {}", factor(0, factors.pairs[i].a),
@@ -212,6 +214,14 @@ class Narrator {
     return fmt::format(" * {} + zero point {}", number_text(multiplier), number_text(zero));
   }
 
+  void list_scale(ValueId id, Details& details) const {
+    const SourceTensor* tensor = trace_.source(id);
+    if (tensor == nullptr || tensor->quantization.scales.size() != 1) return;
+    details.push_back(fmt::format("{}: scale {}, zero point {}", printable(trace_.name(id)),
+                                  number_text(tensor->quantization.scales[0]),
+                                  tensor->quantization.zero_points[0]));
+  }
+
   std::string rounded_formula(const Site& site, const Rounded& op, Details& details) {
     const Types out = result_types(site.op, site.in);
     const Call call{site.in, out};
@@ -219,6 +229,10 @@ class Narrator {
     if (text.empty()) {
       const std::vector<std::string> x = broadcast_operands(site);
       text = op.routine == "rescale" ? x[0] + rescaling(site, op) : call_text(name_of(site.op), x);
+    }
+    const Node& node = trace_.node(site.step);
+    for (const ValueIds* ids : {&node.inputs, &node.outputs}) {
+      for (const ValueId id : *ids) list_scale(id, details);
     }
     if (is_float(site.y.dtype())) return text;
     std::string profiles;

@@ -38,7 +38,7 @@ int64_t parse_position(std::string_view index, const Tensor& tensor) {
 Element explain_element(const Trace& trace, const Tensor& tolerance, int64_t position,
                         int most_terms) {
   const Tensor& truth = trace.truth();
-  Element element{trace.name(trace.last()), unravel(position, truth.dims()),
+  Element element{trace.source(trace.last())->name, unravel(position, truth.dims()),
                   arithmetic_of(trace, position, most_terms), element_text(truth, position),
                   truth.at(position)};
   bool is_exact = true;

@@ -52,6 +52,15 @@ bool is_added(const Op& op, size_t operand) {
   return binary != nullptr && binary->operation <= Operation::subtract;
 }
 
+/// Exporters spell out a normalization's epsilon as the addition of a tiny constant.
+bool is_epsilon(const Trace& trace, int step, size_t operand) {
+  constexpr double kLargestEpsilon = 2e-3;
+  const ValueId id = trace.node(step).inputs[operand];
+  const Tensor& x = trace.value(id);
+  return name_of(trace.op(step)) == "add" && trace.is_constant(id) && x.size() == 1 &&
+         x.at(0) > 0 && x.at(0) <= kLargestEpsilon;
+}
+
 /// The element of an added operand that the worst element takes.
 int64_t added_position(const Search& search, int step, size_t operand) {
   const Trace& trace = search.trace;
@@ -68,8 +77,9 @@ void guess_at_addend(Search& search, int step, size_t i) {
   const ValueId id = trace.node(step).inputs[i];
   const bool is_bias = trace.op(step).as<Binary>() == nullptr || trace.is_constant(id) ||
                        trace.value(id).size() < trace.result(step).size();
-  const char* kind = is_bias ? "dropped_bias" : "dropped_term";
-  const std::string name = operand_text(trace, step, i);
+  const bool is_tiny = is_epsilon(trace, step, i);
+  const char* kind = is_tiny ? "epsilon" : is_bias ? "dropped_bias" : "dropped_term";
+  const std::string name = is_tiny ? "epsilon" : operand_text(trace, step, i);
   if (trace.is_aligned(step) && trace.value(id).size() > 1) {
     const int64_t at = added_position(search, step, i);
     search.try_change(
@@ -115,17 +125,16 @@ void guess_at_folded_bias(Search& search, int step) {
 }
 
 void guess_at_scalar(Search& search, int step, size_t i) {
-  constexpr double kLargestEpsilon = 1e-2;
   const Trace& trace = search.trace;
   const ValueId id = trace.node(step).inputs[i];
   const Tensor& x = trace.value(id);
   if (x.size() != 1 || !is_float(x.dtype()) || !trace.is_constant(id) || !std::isfinite(x.at(0)))
     return;
   const double value = x.at(0);
-  const bool is_epsilon = is_added(trace.op(step), i) && value > 0 && value <= kLargestEpsilon;
-  const std::string name = is_epsilon ? "epsilon" : operand_text(trace, step, i);
+  const bool is_tiny = is_epsilon(trace, step, i);
+  const std::string name = is_tiny ? "epsilon" : operand_text(trace, step, i);
   search.try_fitted(
-      {is_epsilon ? "epsilon" : "constant", name + " were {}, not " + number_text(value)}, value,
+      {is_tiny ? "epsilon" : "constant", name + " were {}, not " + number_text(value)}, value,
       [=](double other) {
         return on_operand(step, i, [other](const Tensor& y) { return filled_like(y, other); });
       });

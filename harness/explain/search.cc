@@ -101,7 +101,7 @@ std::vector<int64_t> Search::slice_sample(int64_t count) const {
 }
 
 bool Search::wants(double rank) const {
-  return rank < rank_ && !is_spent() && !(may_settle_ && evidence_ >= kOverwhelmingBits);
+  return rank < rank_ && !is_spent() && !(may_settle_ && is_beyond_doubt_);
 }
 
 bool Search::holds(const Expected& expected, int64_t at, double room) const {
@@ -166,7 +166,7 @@ bool Search::try_values(const Guess& guess, const Expected& expected) {
   if (is_one_of_few && bits_each < kLeastBitsWhereWrong) return false;
   if (guess.bits + guess.oddness + scope < rank_) {
     rank_ = guess.bits + guess.oddness + scope;
-    evidence_ = bits;
+    is_beyond_doubt_ = bits >= kOverwhelmingBits && scope < kOnlyWhereWrong;
     cause_ = {guess.kind, fmt::format("as if{} {}", scope > 0 ? ", there," : "", guess.text)};
   }
   return true;

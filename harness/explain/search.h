@@ -95,7 +95,7 @@ class Search {
   bool may_settle_ = false;
   std::optional<Cause> cause_;
   double rank_;
-  double evidence_ = 0;
+  bool is_beyond_doubt_ = false;
 };
 
 /// `x` rounded to this many significant digits.

@@ -20,6 +20,9 @@ constexpr int64_t kLargeTensor = 4096;
 constexpr int kShadowsOfLarge = 2;
 constexpr int kShadowsOfSmall = 16;
 
+// Converters join the names of all the nodes that they fuse.
+constexpr size_t kLongestName = 64;
+
 /// A product does about this many multiplications in the time of a copy.
 constexpr int64_t kProductsPerElement = 32;
 
@@ -39,7 +42,7 @@ std::optional<Graph> lowered(const Op& op, const Tensors& operands) {
   }
 }
 
-/// The operands of the final rounding, and the sigma of the last arithmetic, as a graph runs.
+/// Notes the sigma and the slack of the last step that is no view, and how many steps add noise.
 class NoiseWatcher final : public Interpreter {
  public:
   explicit NoiseWatcher(const Precision& precision) : precision_(precision) {}
@@ -75,11 +78,11 @@ Trace::Trace(const Model& model, int tensor, const Known& known, const Criteria&
   for (size_t i = 0; i < known.ids.size(); ++i) given.emplace(known.ids[i], known.values[i]);
   const Region region = slice(model.graph, {model.tensors[tensor].value}, {},
                               [&](ValueId id) { return given.contains(id); });
-  std::unordered_map<ValueId, const std::string*> names;
-  for (const SourceTensor& one : model.tensors) names.emplace(one.value, &one.name);
+  std::unordered_map<ValueId, const SourceTensor*> names;
+  for (const SourceTensor& one : model.tensors) names.emplace(one.value, &one);
   const auto label = [&](ValueId theirs, ValueId ours) {
     if (!names.contains(theirs)) return;
-    labels_[ours].name = *names.at(theirs);
+    labels_[ours].source = names.at(theirs);
     labels_[ours].dims = values_[ours].dims();
   };
   ValueIds inputs;
@@ -173,10 +176,18 @@ Tensors Trace::operands(int step) const {
   return in;
 }
 
+std::string Trace::name(ValueId id) const {
+  if (source(id) == nullptr) return "";
+  const std::string& whole = source(id)->name;
+  if (whole.size() <= kLongestName) return whole;
+  const size_t cut = whole.find_first_of("/;.", whole.size() - kLongestName / 2);
+  return cut == std::string::npos ? whole : "..." + whole.substr(cut + 1);
+}
+
 std::string Trace::name(ValueId id, int64_t position) const {
   const Label& label = labels_[id];
-  if (label.name.empty() || label.dims.empty()) return label.name;
-  return label.name + list_text(unravel(position, label.dims));
+  if (label.source == nullptr || label.dims.empty()) return name(id);
+  return name(id) + list_text(unravel(position, label.dims));
 }
 
 Graph Trace::changed(const Change& change) const {

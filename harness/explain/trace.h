@@ -25,7 +25,8 @@ struct Change {
 
 class Trace {
  public:
-  /// `tensor` is in `Model::tensors`. `known` must cut it off from the model's inputs.
+  /// `tensor` is in `Model::tensors`. `known` must cut it off from the model's inputs. The model
+  /// must outlive the trace.
   Trace(const Model& model, int tensor, const Known& known, const Criteria& criteria);
 
   int steps() const { return static_cast<int>(graph_.nodes.size()); }
@@ -43,8 +44,10 @@ class Trace {
   /// Whether each element of a step's result bears only on the same position of the last value.
   bool is_aligned(int step) const { return aligned_[node(step).outputs[0]]; }
 
-  /// The file's name for a value, or for the tensor that it is a view of. Empty if there is none.
-  std::string name(ValueId id) const { return labels_[id].name; }
+  /// The file's tensor that a value is, or is a view of. It may be null.
+  const SourceTensor* source(ValueId id) const { return labels_[id].source; }
+  /// Its name, cut to its end if it is very long. Empty if there is none.
+  std::string name(ValueId id) const;
   /// "bias[11]", or empty likewise.
   std::string name(ValueId id, int64_t position) const;
 
@@ -66,7 +69,7 @@ class Trace {
 
  private:
   struct Label {
-    std::string name;
+    const SourceTensor* source = nullptr;
     Dims dims;
     bool is_constant = false;
   };
