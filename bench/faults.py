@@ -281,7 +281,10 @@ def slice_off_by_one(edit: Edit) -> None:
     edit.set_operand(2, ends)
 
 
-@_kind(lambda site: site.op in ("Sub", "Div", "Concat") and site.has_operand(1) and _is_float(site), "swapped_operands")
+@_kind(
+    lambda site: site.op in ("Sub", "Div", "Concat") and site.has_operand(1) and _is_float(site),
+    "swapped_operands",
+)
 def operands_swapped(edit: Edit) -> None:
     inputs = edit.node.input
     first = edit.pick(len(inputs) - 1)
@@ -304,7 +307,10 @@ def _adds_epsilon(site: Site) -> bool:
     return bool(0 < site.operand(1).item() < 1e-3)
 
 
-@_kind(lambda site: site.op in ("BatchNormalization", "LayerNormalization") or _adds_epsilon(site), "epsilon")
+@_kind(
+    lambda site: site.op in ("BatchNormalization", "LayerNormalization") or _adds_epsilon(site),
+    "epsilon",
+)
 def wrong_epsilon(edit: Edit) -> None:
     """One framework's default in place of another's."""
     epsilon = (1e-3, 1e-4)[edit.pick(2)]

@@ -35,7 +35,8 @@ struct Neighbours {
 
   void other_op(const char* kind, const OpPtr& other) const {
     if (other->attributes() == op.attributes()) return;
-    const std::string text = name_of(op) != op.name()
+    const bool is_function = op.attributes().starts_with(name_of(op));
+    const std::string text = is_function
                                  ? fmt::format("the {} were {}", name_of(op), other->attributes())
                                  : fmt::format("the {} had ({}), not ({})", op.name(),
                                                other->attributes(), op.attributes());
@@ -204,6 +205,7 @@ struct Neighbours {
                       });
     search.try_change({"epsilon", "epsilon were 0"},
                       {step, {}, make_op(Normalize{own.axes, 0, own.centre})});
+    one_pass_variance(own);
     double count = 1;
     for (const int64_t axis : own.axes) count *= static_cast<double>(in[0].dim(axis));
     const double share = (count - 1) / count;
@@ -214,6 +216,32 @@ struct Neighbours {
                        [share](const Tensor& y, const Tensors&) {
                          return mapped(y, [share](double x) { return x * std::sqrt(share); });
                        }});
+  }
+
+  /// Over the last axes, where a row is a run of elements.
+  void one_pass_variance(const Normalize& own) const {
+    const Dims along = normalize_axes(own.axes, in[0].rank());
+    const int first = in[0].rank() - static_cast<int>(along.size());
+    if (!own.centre || along.empty() || std::ranges::min(along) != first) return;
+    const auto in_float32 = [&](const Tensor& y, const Tensors& x) {
+      const int64_t length = product(x[0].dims(), first);
+      std::vector<double> values = x[0].doubles();
+      for (auto row = values.begin(); row != values.end(); row += length) {
+        float sum = 0;
+        float squares = 0;
+        for (const double value : std::span(row, length)) {
+          sum += static_cast<float>(value);
+          squares += static_cast<float>(value * value);
+        }
+        const float mean = sum / static_cast<float>(length);
+        const float variance = squares / static_cast<float>(length) - mean * mean;
+        for (double& value : std::span(row, length))
+          value = (value - mean) / std::sqrt(variance + own.epsilon);
+      }
+      return Tensor::from_doubles(y.dtype(), y.dims(), values);
+    };
+    search.try_change({"precision", "the variance were mean(x^2) - mean(x)^2 in float32"},
+                      {step, {}, {}, in_float32});
   }
 
   void softmax(const Softmax& own) const {

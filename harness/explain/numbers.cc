@@ -16,6 +16,7 @@ std::string element_text(const Tensor& tensor, int64_t position) {
   const Tensor flat = flattened(tensor);
   const DType dtype = flat.dtype();
   if (dtype == DType::string) return "\"" + printable(interned(flat.int_at(position))) + "\"";
+  if (is_float(dtype) && std::isnan(flat.at(position))) return "nan";
   if (dtype == DType::f64) return fmt::format("{}", flat.at(position));
   if (is_float(dtype)) return fmt::format("{}", static_cast<float>(flat.at(position)));
   if (dtype == DType::u64) return fmt::format("{}", flat.as<uint64_t>()[position]);

@@ -50,6 +50,7 @@ bool is_view(const Op& op) {
 
 std::string name_of(const Op& op) {
   if (const auto* rounded = op.as<Rounded>()) return std::string(rounded->routine);
+  if (const auto* cast = op.as<Convert>()) return fmt::format("cast to {}", cast->to);
   if (op.name() != Unary::kName && op.name() != Binary::kName && op.name() != Compare::kName) {
     return std::string(op.name());
   }
