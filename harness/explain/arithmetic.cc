@@ -199,19 +199,12 @@ class Narrator {
     return call_text(name_of(op), x) + (comma == std::string::npos ? "" : attributes.substr(comma));
   }
 
-  /// " * 0.0021 + zero point -128", from the real values of the sums 0 and 1 or -1.
-  static std::string rescaling(const Site& site, const Rounded& op) {
-    const Dim channels = site.y.rank() > 0 ? site.y.dim(-1) : 1;
-    std::vector<double> sums;
-    for (const double sum : {0.0, 1.0, -1.0}) sums.insert(sums.end(), channels, sum);
-    const Tensors in{Tensor::from_doubles(site.in[0].dtype(), {3, channels}, sums)};
-    const Tensor real = op.ideal({in, result_types(site.op, in)}).real;
-    const int64_t c = site.at % channels;
-    const double zero = real.at(c);
-    const double multiplier =
-        std::max(real.at(channels + c) - zero, zero - real.at(2 * channels + c));
-    if (multiplier == 0) return ", rescaled";  // the activation's range leaves out 0
-    return fmt::format(" * {} + zero point {}", number_text(multiplier), number_text(zero));
+  static std::string rescaling(const Site& site) {
+    const std::optional<Scaling> scaling = scaling_of(site.op, site.in[0]);
+    if (!scaling) return ", rescaled";
+    return fmt::format(" * {} + zero point {}",
+                       number_text(scaling->multipliers[site.at % scaling->multipliers.size()]),
+                       number_text(scaling->zero_point));
   }
 
   void list_scale(ValueId id, Details& details) const {
@@ -228,7 +221,7 @@ class Narrator {
     std::string text = is_elementwise(op) ? "" : whole_operands(site);
     if (text.empty()) {
       const std::vector<std::string> x = broadcast_operands(site);
-      text = op.routine == "rescale" ? x[0] + rescaling(site, op) : call_text(name_of(site.op), x);
+      text = op.routine == "rescale" ? x[0] + rescaling(site) : call_text(name_of(site.op), x);
     }
     const Node& node = trace_.node(site.step);
     for (const ValueIds* ids : {&node.inputs, &node.outputs}) {

@@ -292,6 +292,15 @@ struct Neighbours {
                       formula([](double x) { return std::floor(x); }));
   }
 
+  void zero_point(int64_t own) const {
+    for (const int64_t other : {own - 1, own + 1, -own, own - 128, own + 128}) {
+      if (other == own || other == 0) continue;
+      search.try_change({"constant", fmt::format("the zero point of {} were {}, not {}",
+                                                 operand_text(search.trace, step, 0), other, own)},
+                        {step, {}, make_op(Centre{other})});
+    }
+  }
+
   void negative_indices() const {
     const auto* gather = op.as<Gather>();
     const int axis =
@@ -343,6 +352,7 @@ void guess_at_attributes(Search& search, int step) {
   if (const auto* own = op.as<Normalize>()) guesses.normalization(*own);
   if (const auto* own = op.as<Softmax>()) guesses.softmax(*own);
   if (const auto* own = op.as<Reduce>()) guesses.reduction(*own);
+  if (const auto* own = op.as<Centre>()) guesses.zero_point(own->zero_point);
   if (op.as<Convert>() != nullptr) guesses.conversion();
   if (op.as<Gather>() != nullptr || op.as<GatherAlong>() != nullptr) guesses.negative_indices();
   guesses.axes();

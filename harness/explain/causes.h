@@ -9,6 +9,8 @@ namespace assay::diagnosis {
 
 /// It is unwritten, clamped, rounded otherwise, scaled, offset or misplaced.
 void guess_at_result(Search& search);
+/// A quantized result was rounded by another rule, or not clamped, or scaled as another channel.
+void guess_at_requantizing(Search& search);
 /// Each row or channel has a gain or an offset of its own: the last resort.
 void guess_at_rows(Search& search);
 
@@ -31,6 +33,8 @@ void guess_at_layout(Search& search, int step);
 std::string operand_text(const Trace& trace, int step, size_t operand);
 /// "bias[11]", or "element 11 of operand 2 of the conv".
 std::string operand_text(const Trace& trace, int step, size_t operand, int64_t position);
+/// How many leading operands hold data, and not sizes or indices.
+size_t data_operands(const Trace& trace, int step);
 /// A change that replaces one operand.
 Change on_operand(int step, size_t operand, std::function<Tensor(const Tensor&)> edit);
 

@@ -6,8 +6,7 @@
 #include "harness/explain/numbers.h"
 #include "harness/explain/steps.h"
 #include "harness/report.h"
-#include "ir/convert.h"
-#include "kernels/blocks.h"
+
 #include "kernels/elementwise/binary.h"
 #include "kernels/elementwise/quantize.h"
 #include "kernels/movement/movement.h"
@@ -20,29 +19,6 @@ constexpr size_t kMostOperands = 8;
 // A slice that was left unwritten is the plainer reading of what an element of 0 gives too.
 constexpr double kOneElement = 4;
 constexpr double kWholeOperand = 2;
-
-template <int Bits>
-double nearest_of(double x) {
-  int exponent = 0;
-  const double fraction = std::frexp(x, &exponent);
-  return std::ldexp(std::nearbyint(std::ldexp(fraction, Bits)), exponent - Bits);
-}
-
-template <int Bits>
-double truncated_to(double x) {
-  int exponent = 0;
-  const double fraction = std::frexp(x, &exponent);
-  return std::ldexp(std::trunc(std::ldexp(fraction, Bits)), exponent - Bits);
-}
-
-/// The operands that hold data, and not sizes or indices.
-size_t data_operands(const Trace& trace, int step) {
-  const Op& op = trace.op(step);
-  const Traits traits = op.traits();
-  const bool all = traits.elementwise || is_product(op) || has_real_value(op) || traits.nested;
-  return std::min({trace.node(step).inputs.size(), kMostOperands,
-                   all ? kMostOperands : static_cast<size_t>(std::max(traits.moved_operands, 1))});
-}
 
 bool is_added(const Op& op, size_t operand) {
   if (is_product(op) || op.as<MultiplyAdd>() != nullptr) return operand >= 2;
@@ -220,53 +196,14 @@ void guess_shifted(Search& search, int step, size_t i) {
   }
 }
 
-void guess_integer_types(Search& search, int step) {
-  const Trace& trace = search.trace;
-  const Op& op = trace.op(step);
-  const DType result = trace.result(step).dtype();
-  const size_t count = data_operands(trace, step);
-  for (size_t i = 0; i < count; ++i) {
-    const DType dtype = trace.value(trace.node(step).inputs[i]).dtype();
-    if (dtype != DType::i8 && dtype != DType::u8) continue;
-    const DType other = dtype == DType::i8 ? DType::u8 : DType::i8;
-    search.try_change(
-        {"sign", fmt::format("{} were read as {}", operand_text(trace, step, i), other)},
-        on_operand(step, i,
-                   [=](const Tensor& x) { return converted(converted(x, other), DType::i16); }));
-  }
-  if (!is_integer(result) || bit_width(result) < 32 || has_real_value(op)) return;
-  for (const DType type : {DType::f32, DType::f64}) {
-    if (op.traits().nested || significand_bits(type) >= bit_width(result)) continue;
-    search.try_change({"precision", fmt::format("the {} were computed in {}", name_of(op), type)},
-                      {step, {}, {}, [=, &op](const Tensor&, Tensors in) {
-                         for (size_t i = 0; i < count; ++i) in[i] = converted(in[i], type);
-                         return converted(evaluate(op, in, type), result);
-                       }});
-  }
-  if (trace.node(step).outputs[0] == trace.last() || !op.traits().arithmetic) return;
-  search.try_change({"overflow", fmt::format("the {} wrapped around as i16", name_of(op))},
-                    {step, {}, {}, [](const Tensor& y, const Tensors&) {
-                       return converted(converted(y, DType::i16), y.dtype());
-                     }});
-  search.try_change({"saturation", fmt::format("the {} saturated as i16", name_of(op))},
-                    {step, {}, {}, [](const Tensor& y, const Tensors&) {
-                       return mapped(y, [](double x) {
-                         return std::clamp(x, lowest(DType::i16), highest(DType::i16));
-                       });
-                     }});
-}
-
 }  // namespace
 
-std::span<const NarrowFormat> narrow_formats() {
-  static constexpr NarrowFormat kFormats[] = {
-      {"rounded to float16", 11, [](double x) { return round_to(DType::f16, x); }, DType::f16},
-      {"rounded to bfloat16", 8, [](double x) { return round_to(DType::bf16, x); }, DType::bf16},
-      {"rounded to float32", 24, [](double x) { return round_to(DType::f32, x); }, DType::f32},
-      {"rounded to tf32", 11, nearest_of<11>},
-      {"truncated to tf32", 11, truncated_to<11>},
-      {"truncated to bfloat16", 8, truncated_to<8>}};
-  return kFormats;
+size_t data_operands(const Trace& trace, int step) {
+  const Op& op = trace.op(step);
+  const Traits traits = op.traits();
+  const bool all = traits.elementwise || is_product(op) || has_real_value(op) || traits.nested;
+  return std::min({trace.node(step).inputs.size(), kMostOperands,
+                   all ? kMostOperands : static_cast<size_t>(std::max(traits.moved_operands, 1))});
 }
 
 std::string operand_text(const Trace& trace, int step, size_t operand) {
@@ -307,55 +244,6 @@ void guess_at_roles(Search& search, int step) {
     if (op.traits().elementwise) guess_at_scalar(search, step, i);
   }
   guess_at_folded_bias(search, step);
-}
-
-void guess_at_precision(Search& search, int step) {
-  const Trace& trace = search.trace;
-  const Tensors in = trace.operands(step);
-  std::vector<size_t> floats;
-  for (size_t i = data_operands(trace, step); i-- > 0;) {
-    if (is_float(in[i].dtype())) floats.push_back(i);
-  }
-  const std::string name = name_of(trace.op(step));
-  for (const NarrowFormat& format : narrow_formats()) {
-    if (floats.empty() ||
-        format.bits >= significand_bits(trace.nominal(trace.node(step).inputs[floats[0]])))
-      continue;
-    const auto narrow = [&format](const Tensor& x) {
-      return format.type == DType::unknown ? mapped(x, format.round)
-                                           : converted(converted(x, format.type), x.dtype());
-    };
-    const auto all = [&](Tensors& x) {
-      for (const size_t i : floats) {
-        if (i < 2 || !is_product(trace.op(step))) x[i] = narrow(x[i]);
-      }
-    };
-    const auto narrow_result = [&](const Tensor& y, const Tensors&) {
-      return is_float(y.dtype()) ? narrow(y) : y;
-    };
-    if (floats.size() > 1) {
-      search.try_change(
-          {"precision", fmt::format("the operands of the {} were {}", name, format.name)},
-          {step, all});
-    }
-    if (floats.size() > 1 && format.type == DType::unknown) continue;
-    for (const size_t i : floats) {
-      search.try_change(
-          {"precision", fmt::format("{} were {}", operand_text(trace, step, i), format.name)},
-          on_operand(step, i, narrow));
-    }
-    const auto every = [&](Tensors& x) {
-      for (const size_t i : floats) x[i] = narrow(x[i]);
-    };
-    const Guess both{"precision", fmt::format("the operands and the result of the {} were {}", name,
-                                              format.name)};
-    search.try_change(both, {step, every, {}, narrow_result});
-    if (floats.size() > 2) search.try_change(both, {step, all, {}, narrow_result});
-    if (trace.node(step).outputs[0] == trace.last()) continue;
-    search.try_change({"precision", fmt::format("the result of the {} were {}", name, format.name)},
-                      {step, {}, {}, narrow_result});
-  }
-  guess_integer_types(search, step);
 }
 
 void guess_at_layout(Search& search, int step) {

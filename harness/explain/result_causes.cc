@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "harness/explain/causes.h"
 #include "harness/explain/numbers.h"
@@ -84,31 +83,12 @@ void guess_range(Search& search) {
   }
 }
 
-void guess_rounding(Search& search) {
+void guess_narrowing(Search& search) {
   const DType dtype = search.trace.truth().dtype();
   for (const NarrowFormat& format : narrow_formats()) {
     if (!is_float(dtype) || format.bits >= significand_bits(dtype)) continue;
     search.try_values({"precision", fmt::format("the result were {}", format.name)},
                       through(search, format.round));
-  }
-  if (!search.trace.is_in_steps()) return;
-  const double zero = search.symptoms.zero_point;
-  const std::pair<const char*, double (*)(double)> rules[] = {
-      {"ties were rounded away from zero", [](double x) { return std::round(x); }},
-      {"ties were rounded to even", [](double x) { return std::nearbyint(x); }},
-      {"ties were rounded up", [](double x) { return std::floor(x + 0.5); }},
-      {"ties were rounded down", [](double x) { return std::ceil(x - 0.5); }},
-      {"the result were rounded down, not to the nearest", [](double x) { return std::floor(x); }},
-      {"the result were truncated, not rounded to the nearest",
-       [](double x) { return std::trunc(x); }},
-      {"the result were rounded up, not to the nearest", [](double x) { return std::ceil(x); }}};
-  for (const auto& rule : rules) {
-    search.try_values({"rounding", rule.first}, [&](int64_t at, double room) {
-      const double x = search.real(at) - zero;
-      const bool is_tie = x - std::floor(x) == 0.5;
-      const double slack = is_tie ? 0 : room * std::max(search.tolerance(at) - 0.5, 0.0);
-      return Interval{rule.second(x - slack) + zero, rule.second(x + slack) + zero};
-    });
   }
 }
 
@@ -227,11 +207,13 @@ void guess_places(Search& search) {
 void guess_at_result(Search& search) {
   guess_constant(search);
   guess_range(search);
-  guess_rounding(search);
+  guess_narrowing(search);
+  if (search.trace.is_in_steps()) guess_at_requantizing(search);
   for (const bool is_gain : {true, false}) {
     guess_affine(search, is_gain, {-HUGE_VAL, HUGE_VAL});
     const Interval clamp = search.clamp();
-    if (std::isfinite(clamp.low) || std::isfinite(clamp.high)) guess_affine(search, is_gain, clamp);
+    if (std::isfinite(clamp.low)) guess_affine(search, is_gain, clamp);
+    if (std::isfinite(clamp.high)) guess_affine(search, is_gain, {-HUGE_VAL, clamp.high});
   }
   guess_places(search);
 }

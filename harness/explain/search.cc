@@ -56,8 +56,8 @@ double bits_of_digits(int digits) { return 1 + digits * std::log2(10.0); }
 Search::Search(const Trace& traced, Symptoms seen, int64_t budget)
     : trace(traced),
       symptoms(std::move(seen)),
-      got_(converted(symptoms.got, DType::f64).clone()),
-      real_(converted(trace.real(), DType::f64).clone()),
+      got_(converted(symptoms.got, DType::f64)),
+      real_(converted(trace.real(), DType::f64)),
       tolerance_(trace.tolerance(trace.real())),
       probes_{symptoms.worst},
       strides_(strides_of(got_.dims())),
@@ -122,10 +122,12 @@ std::pair<double, double> Search::evidence(const Expected& expected) const {
     const Interval allowed = expected(at, 1);
     const double error = std::abs(got(at) - real(at));
     double width = (allowed.high - allowed.low) / 2;
+    if (width > 0 && error <= tolerance(at)) continue;  // no guess at all would give as much
     if (!(width > 0) || std::isinf(width)) width = tolerance(at);
     const double bits =
         is_float(trace.real().dtype()) ? std::log2(error / width) : kExactHit + std::log2(error);
-    total += std::isnan(bits) ? kMostForOne : std::clamp(bits, 1.0, kMostForOne);
+    total += std::isnan(bits) ? kMostForOne
+                              : std::clamp(bits, trace.is_in_steps() ? 1.0 : 0.0, kMostForOne);
   }
   return {total, total / static_cast<double>(seen.size())};
 }
@@ -187,14 +189,15 @@ std::optional<std::vector<double>> Search::sample(const Change& change,
   }
 }
 
-bool Search::try_change(const Guess& guess, const Change& change) {
+bool Search::try_change(const Guess& guess, const Change& change, double (*round)(double)) {
+  const auto stored = [round](double x) { return round != nullptr ? round(x) : x; };
   if (!wants(guess.bits + guess.oddness)) return false;
   const std::optional<std::vector<double>> values = sample(change, probes_);
   if (!values) return false;
   size_t close = 0;
   for (size_t i = 0; i < probes_.size(); ++i) {
     const int64_t at = probes_[i];
-    const double y = (*values)[i];
+    const double y = stored((*values)[i]);
     // The change has a noise of its own, which is worked out only if it comes this close.
     const double error = std::isfinite(got(at) - real(at)) ? std::abs(got(at) - real(at)) : 0;
     const double near = trace.is_in_steps() ? tolerance(at) + 0.25
@@ -212,7 +215,7 @@ bool Search::try_change(const Guess& guess, const Change& change) {
     const std::vector<double> centres = y.doubles();
     try_values(guess, [&](int64_t at, double times) {
       const double reach = times * room.as<double>()[at];
-      return Interval{centres[at] - reach, centres[at] + reach};
+      return Interval{stored(centres[at] - reach), stored(centres[at] + reach)};
     });
     work_ += 4 * work;
   } catch (const Error&) {

@@ -66,7 +66,8 @@ class Search {
   /// True if it holds.
   bool try_values(const Guess& guess, const Expected& expected);
   /// True if it gives a good part of the wrong elements, so that its variants are worth trying.
-  bool try_change(const Guess& guess, const Change& change);
+  /// `round`, if any, is applied to the last value.
+  bool try_change(const Guess& guess, const Change& change, double (*round)(double) = nullptr);
   /// A change with a number in it, which gives the true values at `start`. "{}" in the text of the
   /// guess stands for the number.
   void try_fitted(const Guess& guess, double start, const std::function<Change(double)>& change);

@@ -1,5 +1,6 @@
 #include "harness/explain/steps.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "kernels/blocks.h"
@@ -69,6 +70,24 @@ Tensor sources_of(const Op& op, const Tensors& in) {
     first += in[i].size();
   }
   return mapped(evaluate(op, numbered), [](double number) { return number - 1; });
+}
+
+// The operator keeps its numbers to itself, so they are read from the sums 0, 1 and -1.
+std::optional<Scaling> scaling_of(const Op& op, const Tensor& sums) {
+  const auto* rounded = op.as<Rounded>();
+  if (rounded == nullptr || rounded->routine != "rescale") return std::nullopt;
+  const Dim channels = sums.rank() > 0 ? sums.dim(-1) : 1;
+  std::vector<double> probes;
+  for (const double sum : {0.0, 1.0, -1.0}) probes.insert(probes.end(), channels, sum);
+  const Tensors in{Tensor::from_doubles(DType::i32, {3, channels}, probes)};
+  const Tensor real = rounded->ideal({in, result_types(op, in)}).real;
+  Scaling scaling{{}, real.at(0)};
+  for (Dim c = 0; c < channels; ++c) {
+    scaling.multipliers.push_back(
+        std::max(real.at(channels + c) - real.at(c), real.at(c) - real.at(2 * channels + c)));
+  }
+  if (std::ranges::max(scaling.multipliers) == 0) return std::nullopt;
+  return scaling;
 }
 
 int64_t broadcast_position(const Tensor& operand, const Dims& dims, int64_t position) {

@@ -30,6 +30,14 @@ std::string name_of(const Op& op);
 /// operands, laid end to end. -1 if it comes from none of them.
 Tensor sources_of(const Op& op, const Tensors& in);
 
+/// What a rescaling does to a sum, before it clamps and rounds.
+struct Scaling {
+  std::vector<double> multipliers;  // for each position along the last axis
+  double zero_point = 0;
+};
+/// Nothing if `op` is no rescaling, or if its range leaves out the sum 0.
+std::optional<Scaling> scaling_of(const Op& op, const Tensor& sums);
+
 /// The element of `operand` that broadcasts to a position in a tensor of these sizes.
 int64_t broadcast_position(const Tensor& operand, const Dims& dims, int64_t position);
 void set_element(Tensor& x, int64_t position, double value);

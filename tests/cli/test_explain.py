@@ -84,6 +84,10 @@ FAULTS = {
     "other strides": (ROWS, DENSE, one("MatMul", MATRIX.reshape(19, 43).T), "transposed", []),
     "half weights": (ROWS, DENSE, one("MatMul", MATRIX.astype(np.float16).astype(F32)),
                      "precision", ['"c0" were rounded to float16']),
+    "half arithmetic": (ROWS, DENSE, ([node("Cast", ["x"], ["h"], to=TensorProto.FLOAT16),
+                                       node("MatMul", ["h", "w"], ["p"]),
+                                       node("Cast", ["p"], ["y"], to=TensorProto.FLOAT)],
+                                      {"w": MATRIX.astype(np.float16)}), "precision", ["result"]),
     "gain": (ROWS, DENSE, then(DENSE, "Mul", F32(1.003)), "gain", ["by 1.003"]),
     "offset": (ROWS, DENSE, then(DENSE, "Add", F32(0.25)), "offset", ["0.25 were added"]),
     "clamp": (ROWS, DENSE, then(DENSE, "Min", F32(6)), "saturation", ["at most 6"]),
@@ -213,12 +217,12 @@ def test_says_what_is_wrong_with_a_request(explain, option, message):
     assert message in explain({"x": ROWS}, one("Relu"), None, *option, status=2)["error"]
 
 
-def quantized_layer(weights, bias, zero_point=-7):
+def quantized_layer(weights, bias, zero_point=-7, activation=1, scale=2.0, result_zero=-100):
     values = np.random.default_rng(1).integers(-128, 128, (64, 24)).astype(np.int8)
-    operands = lite.Tensor(values, 0.5, zero_point), lite.const(weights, 0.01), lite.const(bias)
-    table = lite.options("FullyConnected", fusedActivationFunction=1)
-    operands[2].scale = 0.005
-    y = lite.result(np.int8, 2.0, -100)
+    x = lite.Tensor(values, 0.5, zero_point)
+    table = lite.options("FullyConnected", fusedActivationFunction=activation)
+    operands = x, lite.const(weights, 0.01), lite.const(bias, 0.005)
+    y = lite.result(np.int8, scale, result_zero)
     return lite.one_node("FULLY_CONNECTED", *operands, results=y, options=table)
 
 
@@ -232,6 +236,10 @@ BIASES = np.arange(8, dtype=np.int32) * 300 + 200
         ((WEIGHTS, edited(BIASES, 3)), "[3] were 0"),
         ((edited(WEIGHTS, (2, 9)), BIASES), "[2,9] were left out"),
         ((WEIGHTS, BIASES, 0), "zero point were not subtracted"),
+        ((WEIGHTS, BIASES, -6), "were -6, not -7"),
+        ((WEIGHTS, BIASES, -7, 0), "activation were skipped"),
+        ((WEIGHTS, BIASES, -7, 1, 2 / 1.05), "multiplied by 1.05"),
+        ((WEIGHTS, BIASES, -7, 1, 2.0, -99), "1 were added"),
     ],
 )
 def test_explains_quantized_tflite(assay, tmp_path, theirs, words):
