@@ -288,8 +288,7 @@ class Narrator {
       padded *= within_padding;
     }
     const std::vector<int64_t> sources = positions_in(site.in[0].dims(), cells);
-    const std::string text =
-        combined(site, op.pooling == Pooling::max ? "max" : "sum", sources, details);
+    std::string text = combined(site, op.pooling == Pooling::max ? "max" : "sum", sources, details);
     if (op.pooling != Pooling::average) return text;
     return fmt::format("{} / {}", text, op.counts_padding ? padded : std::ssize(sources));
   }

@@ -69,8 +69,8 @@ std::string output_line(const OutputSummary& output, size_t name_width) {
 std::string outputs_text(std::vector<OutputSummary> outputs) {
   std::string rest;
   if (outputs.size() > kMostOutputsListed) {
-    std::ranges::stable_partition(outputs,
-                                  [](const auto& one) { return one.verdict == Verdict::wrong; });
+    std::stable_partition(outputs.begin(), outputs.end(),
+                          [](const auto& one) { return one.verdict == Verdict::wrong; });
     rest = fmt::format("  and {} more outputs\n", outputs.size() - kMostOutputsListed);
     outputs.resize(kMostOutputsListed);
   }
