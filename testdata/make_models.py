@@ -5,7 +5,7 @@ pass that folds batch normalizations into convolutions makes of it: classifier_f
 is right, and classifier_folded.onnx leaves out epsilon in the depthwise layer.
 
 golden_v1.h5 is not made here, and must never be made again: it stands for the files that users
-keep. It is of y = tanh(x · [[1, 2], [3, 4], [5, 6]] / 7 + [0.25, -0.25]), with two cases and layers.
+keep. It is of y = tanh(x · [[1, 2], [3, 4], [5, 6]] / 7 + [0.25, -0.25]), in two cases.
 """
 
 import argparse

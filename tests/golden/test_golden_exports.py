@@ -13,7 +13,7 @@ from golden_files import make_golden, read_step
 from onnx import numpy_helper
 from onnx_models import bell, make_model, node, run_onnxruntime, save_case
 
-STRICT = "-std=c99 -pedantic -Wall -Wextra -Werror -ffreestanding".split()
+STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-ffreestanding"]
 AWKWARD = ['a"b\\', "*/ int main; /*", "line\nbreak??/", "a_b", "9", "größe", "PREFIX", "i64"]
 
 
@@ -120,9 +120,10 @@ def test_the_checker_on_every_kind_of_element(awkward):
     (awkward / "main.c").write_text(r"""#include <stdio.h>
 #include "2 odd.h"
 #define WRONG(output, type, ...) \
-  printf("%d ", (int)assay_check(&golden_2_odd_cases[0].outputs[output], (type[]){__VA_ARGS__}, NULL))
+  printf("%d ", (int)assay_check(&outputs[output], (type[]){__VA_ARGS__}, NULL))
 int main(void) {
-  for (int i = 0; i < 8; ++i) printf("%s|", golden_2_odd_cases[0].outputs[i].name);
+  const assay_tensor *outputs = golden_2_odd_cases[0].outputs;
+  for (int i = 0; i < 8; ++i) printf("%s|", outputs[i].name);
   WRONG(0, float, ASSAY_NAN, -ASSAY_INF, 1.3862944f, -92.10341f, ASSAY_INF);
   WRONG(0, float, 0, ASSAY_NAN, 1.3863f, 92.10341f, 3e38f);
   WRONG(1, int8_t, -1, 0, 4, 0, 77);

@@ -3,9 +3,12 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 from conftest import SHARED
-from golden_files import check_both_ways, make_golden
+from golden_files import check_both_ways, make_golden, read_layers, read_step
+from onnx_models import make_model, run_onnxruntime
+from zeroed_biases import draw_faults
 
 CASES = sorted(path.parent for path in SHARED.glob("cases/*/observed.npz"))
 QUICK = {"mnist", "micro_speech_int8"}
@@ -51,3 +54,48 @@ def test_no_runtime_of_its_own_is_wrong(assay, tmp_path, folder):
             assert done.returncode in (0, 4 * may_be_open), backend + done.stdout + done.stderr
         assay.report(*run, "--all")
         assay.report("check", golden, out)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    "name", ["mnist", "ultraface_slim", "gtcrn", "silero_vad", *sorted(QUANTIZED)]
+)
+def test_onnxruntime_is_inside_the_bounds_of_each_layer(assay, shared, tmp_path, name):
+    folder = shared / "corpus" / "onnx" / name
+    original = onnx.load(folder / "model.onnx")
+    outside = []
+    for layer in read_layers(make_golden(assay, tmp_path, *model_in(folder), "--layers")):
+        alone = make_model(
+            [original.graph.node[layer.attrs["index"]]],
+            layer.inputs,
+            opset_imports=original.opset_import,
+        )
+        feeds = {key: np.asarray(value) for key, value in layer.inputs.items()}
+        for key, got in run_onnxruntime(alone, feeds).items():
+            if not np.all(layer.allows(key, got)):
+                outside.append((layer.attrs["index"], layer.attrs["op"]))
+    assert not outside
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("kernels", ["builtin", "xnnpack"])
+def test_quantized_layers_pass_other_kernels_and_fail_a_lost_bias(assay, shared, tmp_path, kernels):
+    folder = shared / "corpus" / "tflite" / "resnet8_int8"
+    golden = make_golden(assay, tmp_path, *model_in(folder), "--layers")
+    layers = {layer.attrs["index"]: layer for layer in read_layers(golden)}
+    constants = {name for layer in layers.values() for name in layer.inputs}
+    constants -= {*read_step(golden).inputs, *(n for one in layers.values() for n in one.reference)}
+
+    def is_inside(model, layer):
+        (name,) = layer.reference
+        np.savez(
+            tmp_path / "in.npz", **{n: x for n, x in layer.inputs.items() if n not in constants}
+        )
+        cut = "--inputs", tmp_path / "in.npz", "--output", name, "-o", tmp_path / "out.npz"
+        assay.report("run", model, *cut, "--backend", f"litert:kernels={kernels}")
+        return assay("check", golden, tmp_path / "out.npz", "--layers").returncode == 0
+
+    assert all(is_inside(folder / "model.tflite", layer) for layer in layers.values())
+    for fault in draw_faults((folder / "model.tflite").read_bytes(), 4, seed=0):
+        (tmp_path / "faulty.tflite").write_bytes(fault.model)
+        assert not is_inside(tmp_path / "faulty.tflite", layers[fault.node])
