@@ -57,7 +57,7 @@ RegionJudge::RegionJudge(const Graph& graph, Region region, Tensors inputs,
 void RegionJudge::add_shadow(uint64_t seed, double amplitude, bool careful) {
   const ShadowOptions options{criteria_.precision,           seed, amplitude, careful, direct_,
                               criteria_.is_rounding_demanded};
-  Shadow shadow(options);
+  Shadow shadow(options, &walked_);
   Tensors inputs = inputs_;
   state_.disturb(options, region_, inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -92,6 +92,7 @@ void RegionJudge::sharpen_fully() {
   const bool has_noise = run_.saw_arithmetic() || run_.saw_step() || state_.reaches(region_) ||
                          criteria_.precision.type_for(DType::f32) != DType::f32;
   for (bool more = sharpen(); more && has_noise;) more = sharpen();
+  walked_.clear();
 }
 
 Envelope RegionJudge::envelope(size_t result) const {
@@ -149,7 +150,9 @@ std::vector<Score> RegionJudge::judge_by_shadows(const Tensors& got, Effort effo
     }
     const size_t careful_rounds = effort == Effort::first_look ? 0 : 1;
     const bool is_spent = effort != Effort::full && rounds_ >= kFirstLookRounds + careful_rounds;
-    if (is_settled(result) || is_spent || !sharpen()) return result;
+    if (!is_settled(result) && !is_spent && sharpen()) continue;
+    walked_.clear();
+    return result;
   }
 }
 

@@ -61,6 +61,7 @@ class RegionJudge {
   LastOperator run_;
   Tensors truth_;
   std::vector<Spread> spreads_;
+  WalkedSums walked_;  // only while shadows are being added, as it is large
   size_t rounds_ = 0;
   uint64_t seeds_ = 0;
 };

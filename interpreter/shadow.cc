@@ -73,6 +73,16 @@ Tensor Shadow::unrounded(const Tensor& x, uint64_t label) const {
   return displaced(converted(x, DType::f32), sigma, options_.amplitude, derive_seed(~path_, label));
 }
 
+Tensor Shadow::sigma_of(const Op& op, int index, const Call& call, const Tensor& y,
+                        const Noise& target) {
+  if (walked_ == nullptr || !target.walk || op.traits().elementwise || path_ != options_.seed) {
+    return op.noise(call, y, target);
+  }
+  Tensor& sigma = (*walked_)[index];
+  if (!sigma || sigma.dims() != y.dims()) sigma = op.noise(call, y, target);
+  return sigma;
+}
+
 Tensors Shadow::evaluate(const Graph& graph, int index, Tensors& operands) {
   const Node& node = graph.nodes[index];
   const Traits traits = node.op->traits();
@@ -109,7 +119,7 @@ Tensors Shadow::evaluate(const Graph& graph, int index, Tensors& operands) {
     const bool is_direct =
         options_.direct != nullptr && path_ == options_.seed && (*options_.direct)[index];
     target.fast_algorithm = options_.careful && traits.fast_channel_axis >= 0 && !is_direct;
-    if (const Tensor sigma = node.op->noise(call, y, target)) {
+    if (const Tensor sigma = sigma_of(*node.op, index, call, y, target)) {
       y = displaced(y, sigma, options_.amplitude * (target.fast_algorithm ? kFastRms : 1), seed);
     }
   }

@@ -2,6 +2,8 @@
 // the true values shows how far honest rounding can, through any correlation or amplification.
 #pragma once
 
+#include <unordered_map>
+
 #include "interpreter/interpreter.h"
 #include "interpreter/precision.h"
 
@@ -25,11 +27,16 @@ struct ShadowOptions {
   bool keeps_rounding = false;
 };
 
+/// By node of the outermost graph: the sigma of a sum, as a careful shadow found it. A walk costs
+/// as much as tens of runs, and the other shadows' terms differ only by rounding, so they share it.
+using WalkedSums = std::unordered_map<int, Tensor>;
+
 /// Half-precision values are held as float32, since a backend may compute wider than declared. An
 /// undefined element becomes something far from the true one.
 class Shadow final : public Interpreter {
  public:
-  explicit Shadow(const ShadowOptions& options) : options_(options), path_(options.seed) {}
+  explicit Shadow(const ShadowOptions& options, WalkedSums* walked = nullptr)
+      : options_(options), walked_(walked), path_(options.seed) {}
 
   /// `x` within half an ulp of its half-precision type, as it may have been before it was stored.
   Tensor unrounded(const Tensor& x, uint64_t label) const;
@@ -37,7 +44,10 @@ class Shadow final : public Interpreter {
  private:
   Tensors evaluate(const Graph& graph, int index, Tensors& operands) override;
 
+  Tensor sigma_of(const Op& op, int index, const Call& call, const Tensor& y, const Noise& target);
+
   ShadowOptions options_;
+  WalkedSums* walked_;
   uint64_t path_;  // identifies the subgraph being run
 };
 
