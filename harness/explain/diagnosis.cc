@@ -13,9 +13,11 @@
 namespace assay::diagnosis {
 namespace {
 
-// In elements touched, each of which takes a nanosecond or two.
-constexpr int64_t kQuickBudget = 50'000'000;
-constexpr int64_t kThoroughBudget = 3'000'000'000;
+// In elements touched, each of which takes about five nanoseconds.
+constexpr int64_t kQuickBudget = 24'000'000;
+constexpr int64_t kThoroughBudget = 2'000'000'000;
+// A guess that rewrites a whole operand must leave room for some more.
+constexpr int64_t kLeastGuesses = 8;
 
 int usual_channel_axis(const Model& model, const Tensor& y) {
   if (y.is_list() || y.rank() != 4) return kNone;
@@ -78,10 +80,11 @@ Diagnosis diagnose(const Model& model, int tensor, const Trace& trace, const Ten
   }
 
   const bool is_worst_wrong = std::ranges::binary_search(score.wrong, score.worst_at);
+  const int64_t budget = effort == Effort::quick ? kQuickBudget : kThoroughBudget;
   Search search(trace,
                 {got, score.wrong, is_worst_wrong ? score.worst_at : score.wrong[0], pattern.shared,
                  zero_point_of(model.tensors[tensor], trace)},
-                effort == Effort::quick ? kQuickBudget : kThoroughBudget);
+                budget);
   const std::vector<int> steps = suspect_steps(trace);
   guess_at_result(search);
   for (const int step : steps) guess_at_roles(search, step);
@@ -89,12 +92,19 @@ Diagnosis diagnose(const Model& model, int tensor, const Trace& trace, const Ten
   for (const auto family : {guess_at_terms, guess_at_windows, guess_at_attributes,
                             guess_at_precision, guess_at_layout}) {
     for (const int step : steps) {
-      if (search.wants(0)) family(search, step);
+      if (!search.wants(0)) break;
+      const bool rewrites_operands = family == guess_at_precision || family == guess_at_layout;
+      const auto is_large = [&](const Tensor& x) { return x.size() > budget / kLeastGuesses; };
+      if (rewrites_operands && std::ranges::any_of(trace.operands(step), is_large)) {
+        result.is_cut_short = true;
+      } else {
+        family(search, step);
+      }
     }
   }
   guess_at_rows(search);
   result.cause = search.cause();
-  result.is_cut_short = search.is_spent();
+  result.is_cut_short = result.is_cut_short || search.is_spent();
   return result;
 }
 

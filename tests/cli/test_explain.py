@@ -1,17 +1,15 @@
 """`assay explain`, and the pattern and cause in `verify`. `--against` plays the faulty compiler."""
 
 import json
-import re
-import shlex
 
 import lite_models as lite
 import numpy as np
 import pytest
+from guides import run_guide
 from onnx import TensorProto
 from onnx_models import bell, make_model, node, save_case
 
 F32 = np.float32
-NUMBER = r"-?\d[\d.,e+-]*"
 
 
 @pytest.fixture
@@ -251,13 +249,4 @@ def test_explains_quantized_tflite(assay, tmp_path, theirs, words):
 
 
 def test_the_guide_runs(assay, testdata):
-    """Every line of output that the section shows is really printed."""
-    guide = (testdata.parent / "docs" / "debugging.md").read_text()
-    examples = [block for block in guide.split("```")[1::2] if "$ assay explain" in block]
-    assert examples
-    for example in examples:
-        command, *shown = example.replace("\\\n", "").splitlines()[1:]
-        printed = assay(*shlex.split(command)[2:], cwd=testdata.parent).stdout
-        # The first line and the backend's digits depend on its release.
-        for line in shown[1:]:
-            assert re.sub(NUMBER, "", line) in re.sub(NUMBER, "", printed), printed
+    run_guide(assay, "debugging.md", testdata.parent, "## One wrong number")
