@@ -181,7 +181,8 @@ class BoundsCheck {
                               golden_.about.model, golden_.about.precision,
                               count_of(golden_.vectors.back().case_index + 1, "case"))));
     std::vector<BoundedResult> listed = outputs_;
-    std::ranges::stable_partition(listed, [](auto& one) { return one.verdict == Verdict::wrong; });
+    std::stable_partition(listed.begin(), listed.end(),
+                          [](auto& one) { return one.verdict == Verdict::wrong; });
     for (size_t i = 0; i < std::min(listed.size(), kMostListed); ++i) text += listed[i].line();
     if (!listed.empty()) text += "\n";
     for (size_t i = 0; i < std::min(wrong_.size(), kMostListed); ++i) {
