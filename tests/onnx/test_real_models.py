@@ -3,11 +3,9 @@
 import json
 
 import numpy as np
-import onnxruntime
 import pytest
 from conftest import SHARED
-from onnx.helper import make_node
-from onnx_models import make_model
+from onnx_models import byte_products_saturate
 
 FLOAT_MODELS = ["mnist", "super_resolution", "ultraface_slim", "basic_pitch", "gtcrn", "silero_vad"]
 QUANTIZED_MODELS = ["retinaface_qdq", "shufflenet_v2_int8"]
@@ -39,15 +37,6 @@ def assert_runs_to(assay, args, expected_path, tmp_path, tolerance=1e-4, undefin
             np.testing.assert_allclose(ours, theirs, 0, tolerance * largest, err_msg=name)
         else:
             np.testing.assert_array_equal(ours, theirs, err_msg=name)
-
-
-def byte_products_saturate():
-    """On x86 without VNNI, onnxruntime adds pairs of uint8 x int8 products in 16 bits."""
-    inputs = {"x": np.full((8, 64), 255, np.uint8)}
-    weights = {"w": np.full((64, 16), 127, np.int8)}
-    model = make_model([make_node("MatMulInteger", ["x", "w"], ["y"])], inputs, constants=weights)
-    (y,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
-    return (y != 64 * 255 * 127).any()
 
 
 def assert_verdict_is_right(assay, name, *args):

@@ -86,3 +86,12 @@ def assert_same_as_onnxruntime(assay, folder, model, inputs, tolerance=1e-5):
 
 def bell(*shape, seed=0, dtype=np.float32):
     return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
+
+
+def byte_products_saturate():
+    """On x86 without VNNI, onnxruntime adds pairs of uint8 x int8 products in 16 bits."""
+    inputs = {"x": np.full((8, 64), 255, np.uint8)}
+    weights = {"w": np.full((64, 16), 127, np.int8)}
+    model = make_model([node("MatMulInteger", ["x", "w"], ["y"])], inputs, constants=weights)
+    (y,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
+    return (y != 64 * 255 * 127).any()
