@@ -48,18 +48,20 @@ void guess_constant(Search& search) {
   const bool is_slice =
       std::ranges::max(search.symptoms.shared.empty() ? Dims{kNone} : search.symptoms.shared) !=
       kNone;
-  const double oddness = is_zero && is_slice ? 4 : 0;
+  const double oddness = is_zero && is_slice ? 6 : 0;
+  // Zeros are the plainest reading of all, unless an activation could have made them.
+  const double plainness = is_zero && held != search.clamp().low ? 2 : 0;
   search.try_values(
       {"saturation", fmt::format("the result were clamped to at most {}", number), bits, oddness},
       through(search, [held](double x) { return std::min(x, held); }));
   search.try_values(
       {"saturation", fmt::format("the result were clamped to at least {}", number), bits, oddness},
       through(search, [held](double x) { return std::max(x, held); }));
-  search.try_values(
-      {"unwritten", fmt::format("the result were never written, and held {}", number), bits},
-      [held](int64_t, double) {
-        return Interval{held, held};
-      });
+  search.try_values({"unwritten", fmt::format("the result were never written, and held {}", number),
+                     bits, -plainness},
+                    [held](int64_t, double) {
+                      return Interval{held, held};
+                    });
 }
 
 void guess_range(Search& search) {

@@ -20,7 +20,8 @@ constexpr double kOverwhelmingBits = 64;
 constexpr double kOutlierRoom = 4;
 constexpr int64_t kElementsPerOutlier = 50;
 
-constexpr double kOnlyInSlice = 3;
+// Above the oddness of one wrong operand element, which explains the whole tensor.
+constexpr double kOnlyInSlice = 5;
 constexpr double kOnlyWhereWrong = 8;
 /// Elements are called wrong for lying on one side, so a near miss there alone proves nothing.
 constexpr double kLeastBitsWhereWrong = 3;
