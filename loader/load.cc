@@ -1,6 +1,8 @@
 #include "loader/load.h"
 
 #include "loader/format.h"
+#include "loader/graphdef/load.h"
+#include "loader/graphdef/rules.h"
 #include "loader/nnpackage/load.h"
 #include "loader/onnx/load.h"
 #include "loader/onnx/rules.h"
@@ -40,6 +42,7 @@ LoadedModel load_model(const std::string& path, const LoadOptions& options) {
       return tflite::load(file, path, options);
     }
     require(options.signature.empty(), "only TFLite and Circle models have signatures");
+    if (format == Format::graphdef) return graphdef::load(file, path, options);
     if (format != Format::other) unsupported("assay does not read {} models", to_string(format));
     return onnx::load(file, path, options);
   });
@@ -54,6 +57,7 @@ std::vector<std::pair<std::string, std::vector<std::string>>> supported_operator
         op.substr(is_default ? 0 : dot + 1));
   }
   for (const auto& [op, rule] : tflite::rules().all()) by_domain["TFLite and Circle"].push_back(op);
+  for (const auto& [op, rule] : graphdef::rules().all()) by_domain["GraphDef"].push_back(op);
   return {by_domain.begin(), by_domain.end()};
 }
 

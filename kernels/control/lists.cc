@@ -67,6 +67,11 @@ Dims part_lengths(Dim size, const Tensor& lengths) {
 
 }  // namespace
 
+Tensors take_items(const Tensor& list) {
+  const bool is_only_holder = list.bytes().owner.use_count() == 2;  // the operand, and these bytes
+  return is_only_holder ? std::exchange(const_cast<Tensors&>(list.items()), {}) : list.items();
+}
+
 Type MakeList::infer(Operands in) const {
   require(form == Form::list || in.size() <= 1, "an optional cannot hold {} items", in.size());
   return {dtype, common_item_shape(dtype, form_of_items(form), in, {}), form};
@@ -99,13 +104,7 @@ Type ListSplice::infer(Operands in) {
 Tensor ListSplice::eval(const Call& call) const {
   const Tensor& list = call.in[0];
   const int64_t first = position_in(list, call.in[1], erased);
-  const bool is_only_holder = list.bytes().owner.use_count() == 2;  // the operand, and these bytes
-  Tensors items;
-  if (is_only_holder) {
-    items.swap(const_cast<Tensors&>(list.items()));
-  } else {
-    items = list.items();
-  }
+  Tensors items = take_items(list);
   items.erase(items.begin() + first, items.begin() + first + erased);
   items.insert(items.begin() + first, call.in.begin() + 2, call.in.end());
   return Tensor::list(list.dtype(), std::move(items));

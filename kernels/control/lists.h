@@ -6,6 +6,9 @@
 
 namespace assay {
 
+/// The items of an operand, which is left empty if nothing else holds it.
+Tensors take_items(const Tensor& list);
+
 /// The operands as the items of a list.
 struct MakeList {
   static constexpr std::string_view kName = "make_list";
