@@ -128,10 +128,7 @@ LoadedModel load_with_shapes(const InspectOptions& options) {
       .outputs = options.outputs, .signature = options.signature, .weights = options.weights};
   LoadedModel model = load_model(options.model, load);
   if (options.shapes.empty()) return model;
-  const GivenShapes given = parse_shapes(model, options.shapes);
-  for (const int input : model.inputs) {
-    load.input_shapes[model.tensors[input].name] = given.applied_to(model.tensors[input]).shape;
-  }
+  load.input_shapes = input_shapes(model, options.shapes);
   return load_model(options.model, load);
 }
 

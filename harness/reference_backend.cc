@@ -8,9 +8,22 @@
 #include "harness/program_files.h"
 #include "harness/streaming_run.h"
 #include "harness/workload.h"
+#include "loader/format.h"
 
 namespace assay {
 namespace {
+
+LoadedModel load_program(const Program& program, const std::string& path) {
+  if (!takes_weights(format_of(path))) return load_model(path);
+  LoadOptions options{.weights = path.substr(0, path.rfind('/') + 1) + program.files.at(1).name};
+  LoadedModel model = load_model(path, options);
+  if (model.format != "caffe") return model;
+  // A Caffe net lists no outputs: any blob can be read.
+  for (const SourceTensor& tensor : model.tensors) {
+    if (tensor.producer != kNone) options.outputs.push_back(tensor.name);
+  }
+  return load_model(path, options);
+}
 
 class ReferenceBackend final : public Backend {
  public:
@@ -20,7 +33,7 @@ class ReferenceBackend final : public Backend {
     const ScratchFolder folder;
     path_ = write_program(program, folder.path());
     refusing([&] {
-      model_ = load_model(path_);
+      model_ = load_program(program, path_);
       require_supported(model_);
     });
     run_.emplace(model_, model_.outputs);

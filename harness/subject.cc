@@ -55,6 +55,12 @@ std::unique_ptr<Backend> start_backend(BackendOptions options, const std::string
   if (options.spec == kReferenceBackend) return reference_backend();
   if (options.spec.starts_with(kRecordedPrefix)) return std::make_unique<RecordedBackend>(options);
   if (options.spec.empty()) options.spec = own_runtime_of(model);
+  // Release 5 no longer reads Caffe.
+  const bool is_any_opencv = options.spec.substr(0, options.spec.find(':')) == "opencv" &&
+                             options.spec.find("version=") == std::string::npos;
+  if (is_any_opencv && format_of(model) == Format::caffe) {
+    options.spec += options.spec == "opencv" ? ":version=4" : ",version=4";
+  }
   return Backend::start(options);
 }
 

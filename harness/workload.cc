@@ -4,6 +4,7 @@
 
 #include "harness/inputs/bind.h"
 #include "harness/inputs/generate.h"
+#include "harness/inputs/given_shapes.h"
 #include "harness/report.h"
 #include "ir/random.h"
 
@@ -57,6 +58,10 @@ Workload::Workload(const WorkloadOptions& options)
   cuts.signature = options.signature;
   cuts.weights = options.weights;
   model = load_model(options.model, cuts);
+  if (has_default_sizes(model) && !options.shapes.empty()) {
+    cuts.input_shapes = at_place(model.path, [&] { return input_shapes(model, options.shapes); });
+    model = load_model(options.model, cuts);
+  }
 
   for (const std::string& pair : options.carry) {
     const size_t equals = pair.rfind('=');

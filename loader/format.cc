@@ -119,6 +119,22 @@ Format format_of(const std::string& path) {
   }
 }
 
+void refuse_other_files(std::string_view content) {
+  require(!content.empty(), "the file is empty");
+  require(!content.starts_with("version https://git-lfs"),
+          "this is a Git LFS pointer, not the model: run `git lfs pull`");
+  require(!content.starts_with("PK\x03\x04"),
+          "this is a zip archive, not a model: it has no metadata/MANIFEST");
+  require(!content.starts_with("\x1f\x8b"), "this is a gzip archive: unpack the model first");
+  require(!content.starts_with("\x89HDF"), "this is an HDF5 file, not a model");
+  require(!content.starts_with("<"), "this is a web page or XML, not a model");
+  require(!content.starts_with("\xff\xfe") && !content.starts_with("\xfe\xff"),
+          "this is UTF-16 text: save it as UTF-8");
+  if (content.size() >= 8 && content.substr(4, 4) == "ORTM") {
+    unsupported("this is an ORT-format model: give the ONNX original");
+  }
+}
+
 std::string to_string(Format format) {
   constexpr std::array kNames = {"onnx",     "tflite", "circle", "nnpackage",
                                  "graphdef", "caffe",  "caffe2"};

@@ -13,6 +13,9 @@ enum class Format { other, tflite, circle, nnpackage, graphdef, caffe, caffe2 };
 Format format_of(const std::string& path);
 Format format_of_content(std::string_view content);
 
+/// Names what a file is if it is clearly not a model, which says more than a parser's complaint.
+void refuse_other_files(std::string_view content);
+
 /// As in `Model::format`. `other` is "onnx".
 std::string to_string(Format format);
 

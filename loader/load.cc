@@ -1,5 +1,9 @@
 #include "loader/load.h"
 
+#include "loader/caffe/load.h"
+#include "loader/caffe/rules.h"
+#include "loader/caffe2/load.h"
+#include "loader/caffe2/rules.h"
 #include "loader/format.h"
 #include "loader/graphdef/load.h"
 #include "loader/graphdef/rules.h"
@@ -10,26 +14,6 @@
 #include "loader/tflite/rules.h"
 
 namespace assay {
-namespace {
-
-/// Names what a file is if it is clearly not a model, which says more than a parser's complaint.
-void refuse_other_files(std::string_view content) {
-  require(!content.empty(), "the file is empty");
-  require(!content.starts_with("version https://git-lfs"),
-          "this is a Git LFS pointer, not the model: run `git lfs pull`");
-  require(!content.starts_with("PK\x03\x04"),
-          "this is a zip archive, not a model: it has no metadata/MANIFEST");
-  require(!content.starts_with("\x1f\x8b"), "this is a gzip archive: unpack the model first");
-  require(!content.starts_with("\x89HDF"), "this is an HDF5 file, not a model");
-  require(!content.starts_with("<"), "this is a web page or XML, not a model");
-  require(!content.starts_with("\xff\xfe") && !content.starts_with("\xfe\xff"),
-          "this is UTF-16 text: save it as UTF-8");
-  if (content.size() >= 8 && content.substr(4, 4) == "ORTM") {
-    unsupported("this is an ORT-format model: give the ONNX original");
-  }
-}
-
-}  // namespace
 
 LoadedModel load_model(const std::string& path, const LoadOptions& options) {
   return at_place(path, [&] {
@@ -43,7 +27,8 @@ LoadedModel load_model(const std::string& path, const LoadOptions& options) {
     }
     require(options.signature.empty(), "only TFLite and Circle models have signatures");
     if (format == Format::graphdef) return graphdef::load(file, path, options);
-    if (format != Format::other) unsupported("assay does not read {} models", to_string(format));
+    if (format == Format::caffe) return caffe::load(file, path, options);
+    if (format == Format::caffe2) return caffe2::load(file, path, options);
     return onnx::load(file, path, options);
   });
 }
@@ -58,6 +43,8 @@ std::vector<std::pair<std::string, std::vector<std::string>>> supported_operator
   }
   for (const auto& [op, rule] : tflite::rules().all()) by_domain["TFLite and Circle"].push_back(op);
   for (const auto& [op, rule] : graphdef::rules().all()) by_domain["GraphDef"].push_back(op);
+  for (const auto& [op, rule] : caffe::rules().all()) by_domain["Caffe"].push_back(op);
+  for (const auto& [op, rule] : caffe2::rules().all()) by_domain["Caffe2"].push_back(op);
   return {by_domain.begin(), by_domain.end()};
 }
 

@@ -37,6 +37,7 @@ class Field {
   std::string text() const { return std::string(bytes()); }
 
   // A repeated field may be packed or not.
+  bool is_packed() const { return type_ == Kind::length_delimited; }
   void append_integers(std::vector<int64_t>& values) const {
     if (type_ != Kind::length_delimited) return values.push_back(integer());
     const char* end = bytes_.data() + bytes_.size();

@@ -18,13 +18,16 @@ struct KeptBoxes {
   Expr is_unsettled;
 };
 
-/// Of one image: `boxes` are [n, 4] and `scores` [classes, n].
+/// Of one image: `scores` are [classes, n], and `boxes` [n, 4] or, for each class, [classes, n, 4].
 KeptBoxes suppress(const Nms& op, Expr boxes, Expr scores, const Suppression& limits);
+
+/// The `most` with the best scores, in the order that they had.
+KeptBoxes best_of(const KeptBoxes& kept, int64_t most);
 
 /// `x` with rows of zeros after its own, up to `rows` in all.
 Expr filled_to(Expr x, const Operand& rows);
 
-/// Corners (y, x, y, x) from offsets against anchors. Both are [n, 4]: centre y and x, height and
+/// Corners (y, x, y, x) from offsets against anchors. Both are [..., 4]: centre y and x, height and
 /// width. The offsets of sizes are logarithms.
 Expr decode_boxes(Expr offsets, Expr anchors);
 

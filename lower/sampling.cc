@@ -23,4 +23,9 @@ Resample image_resampler(Interpolation interpolation, bool aligns_corners, bool 
   return op;
 }
 
+Expr pool_numbered_boxes(const RoiPool& op, Expr x, Expr boxes) {
+  return x.builder().emit(
+      op, {x, slice(boxes, 1, 1.0, kToTheEnd), convert(pick(boxes, 1, 0), DType::i64)});
+}
+
 }  // namespace assay

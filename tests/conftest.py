@@ -69,3 +69,13 @@ def shared():
 @pytest.fixture(scope="session")
 def testdata():
     return ROOT / "testdata"
+
+
+@pytest.fixture(scope="session")
+def opencv_4(tmp_path_factory):
+    """What follows --backend to get OpenCV 4. It downloads, so it is for heavy tests."""
+    python = tmp_path_factory.mktemp("opencv") / "bin" / "python3"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", python.parents[1]], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet"]
+    subprocess.run([*pip, "-r", ROOT / "scripts" / "requirements" / "opencv-4.txt"], check=True)
+    return ["opencv:version=4", "--python", python]

@@ -8,6 +8,7 @@ import numpy as np
 from assay_arrays import Array, from_array, to_array
 from assay_flatbuffer import read_outputs
 from assay_protocol import RefusalError, Tensor, Value
+from opencv_caffe import as_caffe_detections, read_writers
 from opencv_onnx import with_shaped_outputs
 
 
@@ -79,7 +80,33 @@ class LiteNet(Net):
         return array.transpose(0, 2, 3, 1)
 
 
+class CaffeNet(Net):
+    """A blob is an output of the last layer that writes it."""
+
+    def __init__(self, cv: Any, path: str) -> None:
+        weights = path.removesuffix(".prototxt") + ".caffemodel"
+        super().__init__(cv, cv.dnn.readNetFromCaffe(path, weights), True)
+        with open(path, "rb") as file:
+            self.writers = read_writers(file.read(), self.layers)
+
+    def run(self, inputs: dict[str, Value], outputs: list[str]) -> dict[str, Value]:
+        for name, value in inputs.items():
+            self.set_input(name, value)
+        writers = {name: self.writers[name] for name in outputs if name in self.writers}
+        asked = list(dict.fromkeys([*(writer.layer for writer in writers.values()), *self.ends]))
+        results = dict(zip(asked, self.net.forwardAndRetrieve(asked)))
+        values = {name: inputs[name] for name in outputs if name in inputs}
+        for name, writer in writers.items():
+            array = np.asarray(results[writer.layer][writer.position])
+            if writer.type == "DetectionOutput":
+                array = as_caffe_detections(array, len(to_array(next(iter(inputs.values())))))
+            values[name] = from_array(array)
+        return values
+
+
 def read_net(cv: Any, path: str, is_classic: bool) -> Net:
+    if path.endswith(".prototxt"):
+        return CaffeNet(cv, path)
     if path.endswith(".tflite"):
         return LiteNet(cv, path, is_classic)
     if not is_classic:

@@ -49,8 +49,10 @@ GivenShapes parse_shapes(const Model& model, const std::vector<std::string>& arg
     const int tensor = model.find_tensor(name);
     if (std::ranges::count(model.inputs, tensor) > 0) {
       const SourceTensor& input = model.tensors[tensor];
-      require(may_equal(input.declared.shape, dims), "--shape {}: the model takes {}", argument,
-              input.declared);
+      const Shape& own = input.declared.shape;
+      const bool is_resized = has_default_sizes(model) && own.has_rank();
+      require(may_equal(is_resized ? Shape::of_rank(own.rank()) : own, dims),
+              "--shape {}: the model takes {}", argument, input.declared);
       given.of_input[name] = dims;
       for (size_t axis = 0; axis < input.axis_names.size(); ++axis) {
         given.of_axis.emplace(input.axis_names[axis], dims[axis]);
@@ -68,6 +70,16 @@ GivenShapes parse_shapes(const Model& model, const std::vector<std::string>& arg
   }
   given.of_axis.erase("");
   return given;
+}
+
+std::map<std::string, Shape> input_shapes(const Model& model,
+                                          const std::vector<std::string>& arguments) {
+  const GivenShapes given = parse_shapes(model, arguments);
+  std::map<std::string, Shape> shapes;
+  for (const int input : model.inputs) {
+    shapes[model.tensors[input].name] = given.applied_to(model.tensors[input]).shape;
+  }
+  return shapes;
 }
 
 }  // namespace assay

@@ -18,5 +18,11 @@ struct GivenShapes {
 };
 
 GivenShapes parse_shapes(const Model& model, const std::vector<std::string>& arguments);
+/// The shape of each input, as `LoadOptions` takes them.
+std::map<std::string, Shape> input_shapes(const Model& model,
+                                          const std::vector<std::string>& arguments);
+
+/// A Caffe or Caffe2 net takes inputs of any size, and is loaded for the sizes that it gets.
+inline bool has_default_sizes(const Model& model) { return model.format.starts_with("caffe"); }
 
 }  // namespace assay

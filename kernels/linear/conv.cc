@@ -16,6 +16,11 @@ using linear::ConvLayout;
 // patch. The outputs of a tile of Winograd's F(6,3) are at most this far apart.
 constexpr Dim kFastReach = 5;
 
+// The transforms also round each of the C channels on its own, before any sum. Those errors add up
+// as C, while the product of the squared norms grows as C², so they weigh as 1/C against it. On
+// white noise F(6,3) has a mean square of about 18 + 75/C, which this brings below 16 up to C = 64.
+constexpr double kFastPerChannel = 24;
+
 /// The squared norm of each patch: the result's shape, with a channel for each group. It is the
 /// squares, summed over each group's channels, convolved with ones.
 Tensor patch_squares(const Conv& op, const ConvLayout& layout, const Tensor& data) {
@@ -116,6 +121,11 @@ Tensor Conv::noise(const Call& call, const Tensor& y, const Noise& target) const
                       .depth = {static_cast<double>(depth)},
                       .two_orders = layout.w.inputs > 1 && layout.w.taps > 1};
   if (target.fast_algorithm) norms.a = largest_nearby(norms.a, channels_last);
+  if (target.fast_algorithm && groups == 1) {
+    const double weight =
+        1 + kFastPerChannel / static_cast<double>(std::max<Dim>(layout.w.inputs, 1));
+    for (double& square : norms.a.as_mutable<double>()) square *= weight;
+  }
   const int64_t outputs = layout.group_outputs;
   norms.axes = {{.size = layout.y.images, .a = groups * pixels},
                 {.size = groups, .a = channels_last ? 1 : pixels, .b = outputs, .bias = outputs},

@@ -41,8 +41,8 @@ Type same_shape_in_double(const Type& x, const Dims& axes) {
 }  // namespace
 
 std::string Softmax::attributes() const {
-  return fmt::format("axes={}{}{}", list_text(axes), log ? ", log" : "",
-                     zero_if_masked ? ", zero_if_masked" : "");
+  return fmt::format("axes={}{}{}{}", list_text(axes), log ? ", log" : "",
+                     zero_if_masked ? ", zero_if_masked" : "", float32_sum ? ", float32_sum" : "");
 }
 
 Type Softmax::infer(Operands in) const { return same_shape_in_double(in[0], axes); }
@@ -50,7 +50,8 @@ Type Softmax::infer(Operands in) const { return same_shape_in_double(in[0], axes
 Tensor Softmax::eval(const Call& call) const {
   const Rows rows(call.in[0], axes);
   const auto finish = [&](Values row, Values exponentials) {
-    const double total = sum_of(exponentials);
+    const double sum = sum_of(exponentials);
+    const double total = float32_sum ? static_cast<float>(sum) : sum;
     if (log) {
       as_array(row) -= vm::apply(vm::Function::log, total);
     } else {

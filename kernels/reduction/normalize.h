@@ -12,6 +12,8 @@ struct Softmax {
   bool log = false;
   /// A row that is all -infinity gives zeros, not NaN. Either way, it is left open.
   bool zero_if_masked = false;
+  /// The sum is rounded to float32. That decides which shares close to 1 are equal.
+  bool float32_sum = false;
 
   std::string attributes() const;
   static Traits traits() { return {.arithmetic = true}; }

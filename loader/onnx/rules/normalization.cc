@@ -102,10 +102,7 @@ Expr rms_normalization(OnnxNode& node) {
 }
 
 Expr mean_variance_normalization(OnnxNode& node) {
-  const Expr x = shaped_input(node);
-  const Dims axes = node.integers("axes", Dims{0, 2, 3});
-  const Expr mean = reduce(Reduction::mean, x, axes, true);
-  return (x - mean) / (sqrt(variance_about(x, mean, axes)) + 1e-9);
+  return standardize(shaped_input(node), node.integers("axes", Dims{0, 2, 3}), 1e-9);
 }
 
 Expr lp_normalization(OnnxNode& node) {

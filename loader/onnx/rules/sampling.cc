@@ -143,10 +143,8 @@ Expr roi_align(OnnxNode& node) {
 Expr max_roi_pool(OnnxNode& node) {
   const Dims bins = node.integers("pooled_shape");
   require(bins.size() == 2, "pooled_shape must have 2 values, not {}", bins.size());
-  const Expr rois = node.input(1);
   const RoiPool op{RoiMethod::largest_cell, bins[0], bins[1], node.real("spatial_scale", 1.0)};
-  return node.builder().emit(
-      op, {node.input(0), slice(rois, 1, 1.0, kToTheEnd), convert(pick(rois, 1, 0), DType::i64)});
+  return pool_numbered_boxes(op, node.input(0), node.input(1));
 }
 
 Expr non_max_suppression(OnnxNode& node) {
