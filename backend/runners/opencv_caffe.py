@@ -62,10 +62,12 @@ def read_writers(prototxt: bytes, known_layers: set[str]) -> dict[str, Writer]:
 
 
 def as_caffe_detections(table: Array, images: int) -> Array:
-    """OpenCV fills the table with rows of zeros. Caffe has only blanks, if it found nothing."""
+    """OpenCV lists an image's detections by score, and fills the table with rows of zeros. Caffe
+    lists them by class first, and has blanks only if it found nothing."""
     used = np.flatnonzero(table[0, 0].any(axis=1))
     if used.size:
-        return table[:, :, : used[-1] + 1]
+        rows = table[0, 0, used]
+        return rows[np.lexsort((rows[:, 1], rows[:, 0]))][None, None]
     blanks = np.full((1, 1, images, 7), -1, np.float32)
     blanks[0, 0, :, 0] = np.arange(images)
     return blanks

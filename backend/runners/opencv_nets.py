@@ -99,7 +99,8 @@ class CaffeNet(Net):
         for name, writer in writers.items():
             array = np.asarray(results[writer.layer][writer.position])
             if writer.type == "DetectionOutput":
-                array = as_caffe_detections(array, len(to_array(next(iter(inputs.values())))))
+                first = next(value for value in inputs.values() if isinstance(value, Tensor))
+                array = as_caffe_detections(array, len(to_array(first)))
             values[name] = from_array(array)
         return values
 

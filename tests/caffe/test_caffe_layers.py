@@ -316,6 +316,7 @@ SCORES = [[0, 0.7, 0.2, 0, 0.8, 0.1, 0, 0.3, 0.9]]  # for each box, of three cla
 
 def detection_case(name, options, rows, offsets=((0,) * 12,), scores=SCORES):
     options += " background_label_id: 0" + ("" if "share" in options else " share_location: true")
+    options += "" if "code_type" in options else " code_type: CORNER"  # OpenCV has no defaults
     text = layer(
         "DetectionOutput", f"detection_output_param {{ num_classes: 3 {options} }}", "l s p"
     )
