@@ -170,8 +170,8 @@ std::vector<Expectation> expectations(const Graph& graph, const Region& region,
   RegionJudge judge(graph, region, inputs, criteria, is_direct ? &direct : nullptr, state);
   const LastOperator& run = judge.run();
   const Tensors& truth = judge.truth();
-  const bool is_complete =
-      truth.size() == 1 && run.is_complete_for(truth[0]) && !state.reaches(region);
+  const bool is_complete = truth.size() == 1 && run.is_complete_for(truth[0], criteria.precision) &&
+                           !state.reaches(region);
   if (!is_complete) judge.sharpen_fully();
 
   std::vector<Tensors> also_legal;

@@ -20,7 +20,7 @@ struct CarriedState::History {
 
   const Model& model;
   std::vector<Step> steps;
-  std::map<std::tuple<uint64_t, double, bool>, Latest> shadows;
+  std::map<std::tuple<uint64_t, double, bool, std::string_view>, Latest> shadows;
 
   void put(const Tensors& state, const Region& region, Tensors& inputs) const {
     for (size_t i = 0; i < state.size(); ++i) {
@@ -30,7 +30,8 @@ struct CarriedState::History {
   }
 
   const Tensors& state_of(const ShadowOptions& shadow, size_t step) {
-    Latest& latest = shadows[{shadow.seed, shadow.amplitude, shadow.careful}];
+    Latest& latest =
+        shadows[{shadow.seed, shadow.amplitude, shadow.careful, shadow.precision.name()}];
     if (latest.state.empty() || latest.step > step) latest = {0, steps[0].state};
     while (latest.step < step) {
       const Step& next = steps[++latest.step];

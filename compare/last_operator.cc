@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compare/narrow_product.h"
 #include "compare/steps.h"
 #include "interpreter/shadow.h"
 #include "kernels/blocks.h"
@@ -52,12 +53,18 @@ Tensors LastOperator::evaluate(const Graph& graph, int index, Tensors& operands)
   saw_random_ = saw_random_ || traits.random;
   const bool is_rounded = node.op->as<Rounded>() != nullptr;
   const DType nominal = graph.values[node.outputs[0]].nominal;
-  if (is_rounded || (traits.arithmetic && is_float(nominal) && nominal != DType::f64)) ++inexact_;
+  if (is_rounded || (traits.arithmetic && is_float(nominal) && nominal != DType::f64)) {
+    ++inexact_;
+    if (!node.on_constants) ++inexact_on_data_;
+  }
   saw_rounding_ = saw_rounding_ || (is_rounded && !is_float(nominal));
   saw_inner_step_ = saw_inner_step_ || (saw_step_ && is_rounded);
-  saw_step_ = saw_step_ || is_rounded ||
-              (traits.step && std::any_of(operands.begin(), operands.end(),
-                                          [](const Tensor& x) { return is_float(x.dtype()); }));
+  const bool is_step =
+      is_rounded ||
+      (traits.step && std::any_of(operands.begin(), operands.end(),
+                                  [](const Tensor& x) { return is_float(x.dtype()); }));
+  saw_step_ = saw_step_ || is_step;
+  saw_step_on_data_ = saw_step_on_data_ || (is_step && !node.on_constants);
   if (depth_ == 0) {
     graph_ = &graph;
     index_ = index;
@@ -76,11 +83,14 @@ bool LastOperator::rounded(const Tensor& truth) const {
   return made(truth) && graph_->nodes[index_].op->as<Rounded>() != nullptr;
 }
 
-bool LastOperator::is_complete_for(const Tensor& truth) const {
+bool LastOperator::is_complete_for(const Tensor& truth, const Precision& precision) const {
   if (rounded(truth)) return inexact_ == 1;
-  const auto is_half_tensor = [](const Tensor& x) { return is_half(x.dtype()); };
+  const auto may_be_rounded = [&](const Tensor& x) {
+    return is_half(x.dtype()) || (precision.rounds(x.dtype()) &&
+                                  (!precision.is_tf32 || is_product(*graph_->nodes[index_].op)));
+  };
   return steps_ == 1 && made(truth) &&
-         std::none_of(operands_.begin(), operands_.end(), is_half_tensor);
+         std::none_of(operands_.begin(), operands_.end(), may_be_rounded);
 }
 
 Tensor LastOperator::sigma(const Noise& target) const {
@@ -120,6 +130,24 @@ LastOperator::Verdict LastOperator::judge(const Tensor& truth, const Tensor& got
   if (!is_float(truth.dtype()) || criteria.tolerance)
     return {score(truth, got, envelope, criteria)};
 
+  const auto narrow = NarrowProduct::of(*graph_, node, {operands_, types_}, criteria.precision);
+  if (!narrow) return by_noise_rule(truth, got, envelope, criteria);
+  const Tensor shaped = got.reshaped(result_.dims());
+  Score sharp = narrow->as_rounded_here(shaped);
+  if (sharp.agrees()) {
+    return {.score = sharp, .direct = node.op->traits().fast_channel_axis < 0 ? kNone : index_};
+  }
+  const bool has_gain = narrow->has_gain(shaped);
+  if (has_gain && rounds_only_last()) return {.score = sharp, .has_gain = true};
+  Verdict verdict = by_noise_rule(truth, got, envelope, criteria);
+  verdict.has_gain = has_gain;
+  return verdict;
+}
+
+LastOperator::Verdict LastOperator::by_noise_rule(const Tensor& truth, const Tensor& got,
+                                                  Envelope envelope,
+                                                  const Criteria& criteria) const {
+  const Node& node = graph_->nodes[index_];
   Noise target = criteria.precision.noise_for(*graph_, node);
   envelope.sigma = sigma(target);
   Verdict verdict{score(truth, got, envelope, criteria)};
@@ -145,7 +173,7 @@ LastOperator::Verdict LastOperator::judge(const Tensor& truth, const Tensor& got
   }
 
   if (node.op->traits().fast_channel_axis < 0) return verdict;
-  if (verdict.score.agrees()) return {verdict.score, false, index_};
+  if (verdict.score.agrees()) return {.score = verdict.score, .direct = index_};
   target.walk = false;
   target.elements = {};
   const std::optional<Score> fast =

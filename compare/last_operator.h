@@ -19,8 +19,9 @@ class LastOperator final : public Interpreter {
  public:
   struct Verdict {
     Score score;
-    bool is_fast = false;  // it agrees only as a fast convolution
-    int direct = kNone;    // the canonical node of a convolution that agrees without that
+    bool is_fast = false;   // it agrees only as a fast convolution
+    bool has_gain = false;  // see `NarrowProduct`
+    int direct = kNone;     // the canonical node of a convolution that agrees without that
   };
 
   /// Before saying wrong, it walks the sums of the wrong elements and allows for a fast algorithm.
@@ -31,9 +32,13 @@ class LastOperator final : public Interpreter {
   std::pair<Tensor, Envelope> legal_range(const Criteria& criteria) const;
 
   /// Whether `judge` knows all the noise of `truth`, so that shadows would add nothing.
-  bool is_complete_for(const Tensor& truth) const;
+  bool is_complete_for(const Tensor& truth, const Precision& precision) const;
   bool saw_arithmetic() const { return arithmetic_ > 0; }
   bool saw_step() const { return saw_step_; }
+  /// Whether such a step's operand came from the model's inputs, and not only from constants.
+  bool saw_step_on_data() const { return saw_step_on_data_; }
+  /// Whether only the last operator rounds anything that comes from the model's inputs.
+  bool rounds_only_last() const { return inexact_on_data_ == 1; }
   /// Whether arithmetic followed a step, so that one flip can move any element.
   bool saw_inner_step() const { return saw_inner_step_; }
   /// Whether quantized arithmetic gave integers.
@@ -46,6 +51,8 @@ class LastOperator final : public Interpreter {
   Tensors evaluate(const Graph& graph, int index, Tensors& operands) override;
   bool made(const Tensor& truth) const;
   Tensor sigma(const Noise& target) const;
+  Verdict by_noise_rule(const Tensor& truth, const Tensor& got, Envelope envelope,
+                        const Criteria& criteria) const;
   std::optional<Score> as_fast_algorithm(const Tensor& got, Noise target,
                                          const Criteria& criteria) const;
 
@@ -53,6 +60,8 @@ class LastOperator final : public Interpreter {
   int steps_ = 0;  // that did more than rename a buffer
   int arithmetic_ = 0;
   int inexact_ = 0;  // operators whose results honest kernels may differ in
+  int inexact_on_data_ = 0;
+  bool saw_step_on_data_ = false;
   bool saw_rounding_ = false;
   bool saw_step_ = false;
   bool saw_inner_step_ = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compare/lower_precision.h"
 #include "kernels/blocks.h"
 
 namespace assay {
@@ -13,6 +14,7 @@ namespace {
 constexpr int kUpstreamDepths[] = {2, 8};
 constexpr int kDeepest = 8;
 constexpr size_t kFaultsWithTensors = 8;
+constexpr size_t kFaultsOfPrecision = 8;
 
 /// The next state, and the taps from which it follows if the backend does not give it.
 std::unordered_set<ValueId> taps_behind_state(const Model& model, const std::vector<int>& taps) {
@@ -45,14 +47,16 @@ struct NodeCheck::Attempt {
   Tensors truth;
   ValueIds given;
   bool has_step;
+  std::unordered_set<ValueId> reopened = {};
 
   bool agrees() const { return all_agree(verdict.scores); }
 
   /// A region that is nearly as noisy as its signal would clear any fault, so it clears none.
-  bool is_sharp() const {
+  bool is_sharp(const Precision& precision) const {
     for (size_t i = 0; i < truth.size(); ++i) {
       const Score& score = verdict.scores[i];
-      const double coarsest = is_half(truth[i].dtype()) ? 1 : 1.0 / 16;
+      double coarsest = is_half(truth[i].dtype()) ? 1 : 1.0 / 16;
+      if (precision.halves(truth[i].dtype()) && precision.float32_as == DType::bf16) coarsest = 0.5;
       if (score.resolution >= coarsest || score.left_out > score.checked) return false;
     }
     return true;
@@ -111,9 +115,10 @@ void NodeCheck::receive(size_t position, Tensor tensor) {
   }
 }
 
-std::optional<NodeCheck::Attempt> NodeCheck::attempt(
-    const std::vector<int>& results, const Tensors& got,
-    const std::unordered_set<int>& reopened) const {
+std::optional<NodeCheck::Attempt> NodeCheck::attempt(const std::vector<int>& results,
+                                                     const Tensors& got,
+                                                     const std::unordered_set<int>& reopened,
+                                                     const Criteria& criteria) const {
   ValueIds wanted;
   for (const int result : results) wanted.push_back(model_.tensors[result].value);
   Region region = slice(model_.graph, wanted, {},
@@ -121,7 +126,7 @@ std::optional<NodeCheck::Attempt> NodeCheck::attempt(
   Tensors inputs;
   for (const ValueId id : region.inputs) inputs.push_back(held_.at(id));
   try {
-    RegionJudge judge(model_.graph, std::move(region), std::move(inputs), criteria_, &direct_,
+    RegionJudge judge(model_.graph, std::move(region), std::move(inputs), criteria, &direct_,
                       state_);
     if (judge.run().saw_random()) return std::nullopt;
     return Attempt{judge.judge(got), judge.truth(), judge.region().inputs, judge.run().saw_step()};
@@ -154,19 +159,56 @@ std::unordered_set<int> NodeCheck::upstream_of(int node, int depth) const {
   return reopened;
 }
 
-void NodeCheck::judge(int node, const std::vector<int>& results, const Tensors& got) {
-  const std::optional<Attempt> first = attempt(results, got, {});
-  std::optional<Attempt> later;
+/// The first attempt from taps further upstream that agrees, and that could have failed.
+std::optional<NodeCheck::Attempt> NodeCheck::from_upstream(int node,
+                                                           const std::vector<int>& results,
+                                                           const Tensors& got,
+                                                           const std::optional<Attempt>& first,
+                                                           const Criteria& criteria) const {
   size_t tried = 0;
   for (const int depth : kUpstreamDepths) {
-    if ((first && first->agrees()) || (later && later->agrees())) break;
     const std::unordered_set<ValueId> reopened = upstream_of(node, depth);
     if (reopened.size() == std::exchange(tried, reopened.size())) continue;
-    later = attempt(results, got, reopened);
-    if (later && !later->is_sharp()) later.reset();
-    if (!later || !later->agrees()) continue;
+    std::optional<Attempt> later = attempt(results, got, reopened, criteria);
+    if (!later || !later->agrees() || !later->is_sharp(criteria.precision)) continue;
+    if (first && first->verdict.has_gain && later->verdict.has_gain) continue;
+    later->reopened = reopened;
+    return later;
+  }
+  return std::nullopt;
+}
+
+void NodeCheck::try_lower_precisions(int node, const std::vector<int>& results,
+                                     const Tensors& truth, const Tensors& got) {
+  std::vector<Precision>& lower = findings_.agrees_at;
+  const bool is_first = findings_.wrong.empty();
+  if (is_first && criteria_.names_lower_precision) {
+    lower = lower_precisions(criteria_.precision, model_.graph);
+  }
+  skip_to_storage(lower, truth, got);
+  keep_agreeing(lower, is_first, [&](const Precision& precision) {
+    Criteria criteria = criteria_;
+    criteria.precision = precision;
+    const std::optional<Attempt> own = attempt(results, got, {}, criteria);
+    if (!own || own->agrees()) return own.has_value();
+    // From upstream of a product, tf32 would cover for fp16.
+    return !precision.is_tf32 && from_upstream(node, results, got, own, criteria);
+  });
+}
+
+void NodeCheck::judge(int node, const std::vector<int>& results, const Tensors& got) {
+  const std::optional<Attempt> first = attempt(results, got, {}, criteria_);
+  // At a lower precision nearly every node is wrong, and no fusion explains that.
+  const bool is_lowered = findings_.wrong.size() >= kFaultsOfPrecision &&
+                          !findings_.agrees_at.empty() &&
+                          is_half(findings_.agrees_at[0].float32_as);
+  std::optional<Attempt> later;
+  if (!first || (!first->agrees() && !is_lowered)) {
+    later = from_upstream(node, results, got, first, criteria_);
+  }
+  if (later) {
     findings_.fused.push_back(node);
-    contradicted_.insert(reopened.begin(), reopened.end());
+    contradicted_.insert(later->reopened.begin(), later->reopened.end());
     record_agreement(node, *later);
   }
   for (size_t i = 0; i < results.size(); ++i) held_[model_.tensors[results[i]].value] = got[i];
@@ -175,7 +217,7 @@ void NodeCheck::judge(int node, const std::vector<int>& results, const Tensors& 
   for (size_t i = 0; first && first->has_step && i < results.size(); ++i) {
     findings_.steps.emplace_back(results[i], fingerprint(got[i]));
   }
-  if (later && later->agrees()) return;
+  if (later) return;
 
   if (!first) return findings_.unjudged.push_back(node);
   if (!first->agrees()) return record_fault(node, results, got, *first);
@@ -231,6 +273,7 @@ void NodeCheck::record_fault(int node, const std::vector<int>& results, const Te
     return findings_.unjudged.push_back(node);
   }
 
+  try_lower_precisions(node, results, first.truth, got);
   WrongNode fault{node,           results,       findings_.checked,
                   results[worst], scores[worst], std::ssize(scores[worst].wrong)};
   std::unordered_set<int> seen;

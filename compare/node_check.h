@@ -29,6 +29,8 @@ struct WrongNode {
 
 struct NodeFindings {
   std::vector<WrongNode> wrong;
+  /// The lower precisions at which every wrong node agrees, the finest first.
+  std::vector<Precision> agrees_at;
   int checked = 0;        // nodes with some element that was really checked
   double worst = 0;       // the highest score among the nodes that agree
   double resolution = 0;  // the coarsest among them
@@ -65,7 +67,13 @@ class NodeCheck {
  private:
   struct Attempt;
   std::optional<Attempt> attempt(const std::vector<int>& results, const Tensors& got,
-                                 const std::unordered_set<int>& reopened) const;
+                                 const std::unordered_set<int>& reopened,
+                                 const Criteria& criteria) const;
+  std::optional<Attempt> from_upstream(int node, const std::vector<int>& results,
+                                       const Tensors& got, const std::optional<Attempt>& first,
+                                       const Criteria& criteria) const;
+  void try_lower_precisions(int node, const std::vector<int>& results, const Tensors& truth,
+                            const Tensors& got);
   std::unordered_set<int> upstream_of(int node, int depth) const;
   void judge(int node, const std::vector<int>& results, const Tensors& got);
   void record_agreement(int node, const Attempt& agreed);

@@ -73,6 +73,13 @@ void RegionJudge::add_shadow(uint64_t seed, double amplitude, bool careful) {
   }
 }
 
+void RegionJudge::use_precision(const Precision& precision) {
+  criteria_.precision = precision;
+  spreads_.clear();
+  walked_.clear();
+  rounds_ = seeds_ = 0;
+}
+
 bool RegionJudge::sharpen() {
   if (rounds_ == std::size(kRounds) || criteria_.tolerance) return false;
   if (rounds_ == 0 || rounds_ == kFirstLookRounds) {
@@ -90,7 +97,7 @@ bool RegionJudge::sharpen() {
 void RegionJudge::sharpen_fully() {
   rounds_ = std::max(rounds_, kFirstLookRounds);
   const bool has_noise = run_.saw_arithmetic() || run_.saw_step() || state_.reaches(region_) ||
-                         criteria_.precision.type_for(DType::f32) != DType::f32;
+                         criteria_.precision != Precision();
   for (bool more = sharpen(); more && has_noise;) more = sharpen();
   walked_.clear();
 }
@@ -128,7 +135,8 @@ std::vector<Score> RegionJudge::scores(const Tensors& centres, const Tensors& go
 }
 
 bool RegionJudge::is_settled(const std::vector<Score>& scores) const {
-  const bool has_careful_shadows = rounds_ > kFirstLookRounds && !run_.saw_step();
+  // The probes have shown both sides of a step on constants, such as the quantizing of weights.
+  const bool has_careful_shadows = rounds_ > kFirstLookRounds && !run_.saw_step_on_data();
   return std::all_of(scores.begin(), scores.end(), [&](const Score& one) {
     return one.wrong.empty() || (has_careful_shadows && one.far_out >= kFarOutBeyondChance &&
                                  one.far_out * 64 >= std::ssize(one.wrong));
@@ -195,7 +203,10 @@ RegionJudge::Verdict RegionJudge::judge(const Tensors& got) {
     LastOperator::Verdict own = run_.judge(truth_[i], got[i], criteria_);
     verdict.is_fast = verdict.is_fast || own.is_fast;
     verdict.direct = std::max(verdict.direct, own.direct);
-    const bool is_complete = run_.is_complete_for(truth_[i]) && !state_.reaches(region_);
+    verdict.has_gain = verdict.has_gain || own.has_gain;
+    const bool is_complete = (run_.is_complete_for(truth_[i], criteria_.precision) ||
+                              (own.has_gain && run_.rounds_only_last())) &&
+                             !state_.reaches(region_);
     needs_shadows = needs_shadows || (!own.score.wrong.empty() && !is_complete);
     verdict.scores.push_back(std::move(own.score));
   }

@@ -22,6 +22,9 @@ class RegionJudge {
   const Tensors& truth() const { return truth_; }
   const LastOperator& run() const { return run_; }
 
+  /// Forgets the shadows, and judges at this precision from now on.
+  void use_precision(const Precision& precision);
+
   /// Adds the next round of shadows. False if there is none left.
   bool sharpen();
   /// Adds every careful shadow, for a result that is yet to be seen.
@@ -38,6 +41,7 @@ class RegionJudge {
   struct Verdict {
     std::vector<Score> scores;
     bool is_fast = false;
+    bool has_gain = false;
     int direct = kNone;
   };
   /// The last operator's rule first, then shadows.

@@ -14,6 +14,8 @@ namespace {
 using Column = Eigen::Array<double, Eigen::Dynamic, 1, 0, kBlockSize>;
 
 constexpr int64_t kScoreChunk = int64_t{64} * kBlockSize;
+// Models write a number below this for minus infinity, so a narrower type may clamp or overflow it.
+constexpr double kMask = -1e8;
 
 Column column_of(const Tensor& tensor, int64_t first, int64_t count) {
   if (!tensor) return Column::Zero(count);
@@ -49,7 +51,8 @@ class Scorer {
       : truth_(flattened(truth)),
         got_(flattened(got)),
         sigma_(envelope.sigma),
-        open_(envelope.open) {
+        open_(envelope.open),
+        held_as_(criteria.precision.type_for(truth_.dtype())) {
     if (criteria.tolerance) sigma_ = {};
     const Allowance allowance = allowance_for(truth.dtype(), envelope, criteria);
     relative_ = allowance.relative;
@@ -59,8 +62,9 @@ class Scorer {
   int64_t size() const { return truth_.size(); }
 
   void add_block(int64_t first, int64_t count, PartialScore& total) const {
-    const Column y = column_of(truth_, first, count);
+    Column y = column_of(truth_, first, count);
     const Column got = column_of(got_, first, count);
+    if (held_as_ != truth_.dtype()) y = (y <= kMask && got <= lowest(held_as_)).select(got, y);
     const Column envelope = column_of(sigma_, first, count) + relative_ * y.abs() + floor_;
     const Column error = errors(y, got, first);
     const double weighted = (envelope * y.abs()).sum();
@@ -127,7 +131,7 @@ class Scorer {
     total.squares += y * y;
     if (!std::isfinite(got)) {
       // Rounding may carry a result over the edge of the range.
-      const double to_edge = std::abs(std::copysign(highest(truth_.dtype()), got) - y);
+      const double to_edge = std::abs(std::copysign(highest(held_as_), got) - y);
       error = std::isinf(got) && to_edge < kScoreLimit * envelope ? to_edge : HUGE_VAL;
     }
     add_element(at, y, got, error, envelope, total);
@@ -137,6 +141,7 @@ class Scorer {
   Tensor got_;
   Tensor sigma_;
   Tensor open_;
+  DType held_as_;
   double relative_ = 0;
   double floor_ = 0;
 };
@@ -157,10 +162,10 @@ Allowance allowance_for(DType dtype, const Envelope& envelope, const Criteria& c
     allowance.floor = criteria.tolerance->atol / kScoreLimit;
     allowance.relative = criteria.tolerance->rtol / kScoreLimit;
   } else if (is_float(type) && bit_width(type) >= 16) {
-    const bool is_lowered = type != dtype;
-    if (envelope.is_rounded || is_lowered) {
-      allowance.relative = criteria.precision.roundoff_for(dtype) / 2;
-    }
+    const double u = criteria.precision.roundoff_for(dtype);
+    if (envelope.is_rounded || type != dtype) allowance.relative = u / 2;
+    // The reference did not round to that type, so this is only for the backend's own storage.
+    if (criteria.precision.halves(dtype)) allowance.relative = u / 4;
     // float16's subnormals are not small, so they get no more room than a flush needs.
     allowance.floor = smallest_normal(type) * (type == DType::f16 ? 1 / kScoreLimit : 2);
   }

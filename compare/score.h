@@ -23,6 +23,8 @@ struct Criteria {
   std::optional<Tolerance> tolerance;
   /// Quantized results must be those of the reference's own rounding, to the bit.
   bool is_rounding_demanded = false;
+  /// Wrong results are judged again at each lower precision, to name one that explains them.
+  bool names_lower_precision = false;
 };
 
 struct Envelope {

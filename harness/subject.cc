@@ -23,6 +23,11 @@ Tensor as_declared(Tensor got, const Type& declared) {
     if (declared.rank() == 0 && got.size() == 1) got = got.reshaped({});
   }
   if (declared.dtype == DType::unknown || declared.dtype == DType::string) return got;
+  // OpenCV 4 computes unsigned bytes as signed ones, 128 lower.
+  if (declared.dtype == DType::u8 && got.dtype() == DType::i8) {
+    return map_elements(
+        DType::u8, [](double value) { return value + 128; }, got);
+  }
   Tensor typed = converted(got, declared.dtype);
   return is_float(declared.dtype) || identical(converted(typed, got.dtype()), got) ? typed : got;
 }
@@ -175,6 +180,12 @@ void Subject::run(int step, const Tensors& inputs, const std::vector<int>& tenso
     backend_.run(fed, names, [&](size_t, Tensor tensor) {
       skip_absent();
       if (info_.has_loose_types) tensor = as_declared(tensor, model_.type_of(tensors[next]));
+      // A copy of the model may hold in half precision what the model holds in float32.
+      if (other_ && is_half(tensor.dtype()) && !tensor.is_list() &&
+          model_.type_of(tensors[next]).dtype == DType::f32 &&
+          std::ranges::count(model_.outputs, tensors[next]) == 0) {
+        tensor = converted(tensor, DType::f32);
+      }
       receive(next++, std::move(tensor));
     });
   }

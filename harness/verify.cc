@@ -95,6 +95,8 @@ std::string verdict_json(const Workload& workload, const Findings& findings,
                 {"version", backend.version},
                 {"device", backend.device},
                 {"precision", backend.precision}}},
+              {"precision", findings.criteria.precision.name()},
+              {"agrees_at", findings.agrees_at ? Json(findings.agrees_at->name()) : Json()},
               {"cases", workload.case_count()},
               {"outputs", outputs},
               {"first_wrong", wrong.empty() ? Json() : wrong[0]},
@@ -114,11 +116,30 @@ std::string verdict_json(const Workload& workload, const Findings& findings,
   return dump(report);
 }
 
+namespace {
+
+/// A file given with --against may bring a lower precision itself, which its runtime then need not
+/// offer.
+std::unique_ptr<Backend> start_for(const VerifyOptions& options) {
+  if (options.against.empty()) return start_backend(options.backend, options.workload.model);
+  BackendOptions asked = options.backend;
+  std::unique_ptr<Backend> backend = start_backend(asked, options.against);
+  if (Precision::named(asked.precision) == Precision()) return backend;
+  try {
+    backend->offer();
+    return backend;
+  } catch (const BackendFailure&) {
+    asked.precision.clear();
+    return start_backend(asked, options.against);
+  }
+}
+
+}  // namespace
+
 Report verify(const VerifyOptions& options, const Progress& progress) {
   if (is_against_quantized(options)) return verify_quantized(options, progress);
   // It starts up while the model is read.
-  std::unique_ptr<Backend> backend = start_backend(
-      options.backend, options.against.empty() ? options.workload.model : options.against);
+  std::unique_ptr<Backend> backend = start_for(options);
   std::unique_ptr<TensorWriter> writer;
   if (!options.out.empty()) {
     const std::string extension = file_extension(options.out);

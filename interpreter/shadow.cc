@@ -4,9 +4,11 @@
 #include <cmath>
 #include <cstring>
 
+#include "interpreter/operand_rounding.h"
 #include "ir/random.h"
 #include "kernels/blocks.h"
 #include "kernels/elementwise/convert.h"
+#include "kernels/elementwise/quantize.h"
 #include "kernels/fixed/rounded.h"
 #include "kernels/vector_math.h"
 
@@ -63,9 +65,29 @@ Tensor rounded_otherwise(const Rounded& op, const Call& call, double amplitude, 
                       displaced(ideal.real, ideal.slack, std::copysign(1, amplitude), seed));
 }
 
+/// Many kernels add the zero point before they round to a whole number, and that sum rounds too.
+/// A tie fits a float32, so it keeps its one legal answer.
+Tensor with_zero_point_rounded(const Tensor& steps, const Tensor& zero_point, double amplitude,
+                               uint64_t seed) {
+  const auto is_zero = [](const RealBlocks& blocks) {
+    return std::ranges::all_of(blocks.in[0], [](double value) { return value == 0; });
+  };
+  if (all_blocks({&zero_point, 1}, zero_point.dims(), is_zero)) return steps;
+  const auto sigma = [u = unit_roundoff(DType::f32)](double zero, double value) {
+    const double sum = value + zero;
+    return static_cast<float>(sum) == sum ? 0 : u * std::abs(sum) / 2;
+  };
+  return displaced(converted(steps, DType::f64), map_elements(DType::f64, sigma, zero_point, steps),
+                   amplitude, seed);
+}
+
 }  // namespace
 
 Tensor Shadow::unrounded(const Tensor& x, uint64_t label) const {
+  if (!x.is_list() && options_.precision.halves(x.dtype())) {
+    return NarrowFormat{options_.precision.type_for(x.dtype())}.moved(x, options_.amplitude,
+                                                                      derive_seed(~path_, label));
+  }
   if (x.is_list() || !is_half(x.dtype())) return x;
   const double u = unit_roundoff(x.dtype());
   const Tensor sigma = map_elements(
@@ -83,6 +105,37 @@ Tensor Shadow::sigma_of(const Op& op, int index, const Call& call, const Tensor&
   return sigma;
 }
 
+/// The rounding of a computed value is in the noise of its operator, so only inputs and constants
+/// move here, and any factor at tf32. True if `node` only copies, so that its result should move
+/// instead: that may be a few rows of a large table.
+bool Shadow::round_operands(const Graph& graph, const Node& node, Tensors& operands) const {
+  const Precision& precision = options_.precision;
+  const Traits traits = node.op->traits();
+  const bool has_factors = is_product(*node.op);
+  if (node.on_constants || (precision.is_tf32 && !has_factors)) return false;
+  // Further operands, such as the scales of a resize, are settings and not data.
+  size_t count = std::max(traits.moved_operands, 1);
+  if (traits.elementwise || has_factors) count = precision.is_tf32 ? 2 : operands.size();
+  for (size_t i = 0; i < std::min(count, operands.size()); ++i) {
+    const Value& value = graph.values[node.inputs[i]];
+    const bool is_computed = value.producer != kNone && !graph.nodes[value.producer].on_constants;
+    if (!precision.rounds(value.nominal) || !is_float(operands[i].dtype()) ||
+        (is_computed && !precision.is_tf32)) {
+      continue;
+    }
+    if (traits.moved_operands > 0 && !traits.arithmetic) return true;
+    operands[i] = rounded_operand(operands[i], value.nominal, derive_seed(path_, node.inputs[i]));
+  }
+  return false;
+}
+
+Tensor Shadow::rounded_operand(const Tensor& x, DType declared, uint64_t seed) const {
+  const auto format = NarrowFormat::of_factors(options_.precision, declared);
+  if (!format) return converted(converted(x, DType::f32), x.dtype());
+  // A compiler may fold a scale into any weights, but leaves a lone 1 or 0.5 as it is.
+  return converted(format->moved(x, options_.amplitude, seed, x.size() == 1), x.dtype());
+}
+
 Tensors Shadow::evaluate(const Graph& graph, int index, Tensors& operands) {
   const Node& node = graph.nodes[index];
   const Traits traits = node.op->traits();
@@ -94,6 +147,13 @@ Tensors Shadow::evaluate(const Graph& graph, int index, Tensors& operands) {
     const DType declared = graph.values[node.inputs[i]].type.dtype;
     if (!is_half(declared) || operands[i].is_list()) continue;
     operands[i] = converted(operands[i], needs_declared_types ? declared : DType::f32);
+  }
+  const bool moves_result = options_.precision != Precision() && !needs_declared_types &&
+                            round_operands(graph, node, operands);
+  const auto* quantize = node.op->as<Quantize>();
+  if (quantize != nullptr && is_integer(quantize->to) && !options_.keeps_rounding) {
+    operands[0] = with_zero_point_rounded(operands[0], operands[1], options_.amplitude,
+                                          derive_seed(~path_, ~index));
   }
   Types out = result_types(graph, node, operands);
   for (Type& type : out) {
@@ -122,6 +182,10 @@ Tensors Shadow::evaluate(const Graph& graph, int index, Tensors& operands) {
     if (const Tensor sigma = sigma_of(*node.op, index, call, y, target)) {
       y = displaced(y, sigma, options_.amplitude * (target.fast_algorithm ? kFastRms : 1), seed);
     }
+  }
+  for (size_t i = 0; moves_result && i < results.size(); ++i) {
+    if (!is_float(results[i].dtype())) continue;
+    results[i] = rounded_operand(results[i], graph.values[node.outputs[i]].nominal, seed);
   }
   if (marks) y = unsettled(y, marks, seed);
   return results;

@@ -33,16 +33,22 @@ using WalkedSums = std::unordered_map<int, Tensor>;
 
 /// Half-precision values are held as float32, since a backend may compute wider than declared. An
 /// undefined element becomes something far from the true one.
+/// Half-precision values are held as float32, since a backend may compute wider than declared. At a
+/// lower precision, each input and weight also moves as rounding would move it. An undefined
+/// element becomes something far from the true one.
 class Shadow final : public Interpreter {
  public:
   explicit Shadow(const ShadowOptions& options, WalkedSums* walked = nullptr)
       : options_(options), walked_(walked), path_(options.seed) {}
 
-  /// `x` within half an ulp of its half-precision type, as it may have been before it was stored.
+  /// `x` within half an ulp of the half-precision type that the backend holds it in, as it may have
+  /// been before it was stored.
   Tensor unrounded(const Tensor& x, uint64_t label) const;
 
  private:
   Tensors evaluate(const Graph& graph, int index, Tensors& operands) override;
+  bool round_operands(const Graph& graph, const Node& node, Tensors& operands) const;
+  Tensor rounded_operand(const Tensor& x, DType declared, uint64_t seed) const;
 
   Tensor sigma_of(const Op& op, int index, const Call& call, const Tensor& y, const Noise& target);
 

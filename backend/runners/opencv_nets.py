@@ -70,14 +70,14 @@ class LiteNet(Net):
         return array.transpose(0, 3, 1, 2) if array.ndim == 4 else array
 
     def from_opencv(self, tensor: str, array: Array) -> Array:
-        declared = self.shapes[tensor]
-        if array.ndim != 4 or len(declared) != 4 or array.shape[1] != declared[3]:
+        if array.ndim != 4:
             return array
-        if array.shape[1:] == declared[1:]:
-            is_cube = len(set(declared[1:])) == 1
-            if not is_cube or self.net.getLayer(tensor).type.startswith("Reshape"):
-                return array
-        return array.transpose(0, 2, 3, 1)
+        turned = array.transpose(0, 2, 3, 1)
+        declared = self.shapes[tensor][1:]
+        if (array.shape[1:] == declared) != (turned.shape[1:] == declared):
+            return array if array.shape[1:] == declared else turned
+        is_reshaped = self.net.getLayer(self.source_of(tensor)).type.startswith("Reshape")
+        return array if is_reshaped else turned
 
 
 class CaffeNet(Net):

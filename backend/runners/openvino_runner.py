@@ -95,7 +95,9 @@ class Runner:
             "device": self.device.lower(),
         }
         if PRECISION in self.properties:
-            reply["precision"] = precision_of(self.core.get_property(self.device, PRECISION))
+            reply["precision"] = self.checked_precision(
+                self.core.get_property(self.device, PRECISION)
+            )
         return reply
 
     def compile(self, model: Any) -> Any:

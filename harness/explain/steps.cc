@@ -27,11 +27,6 @@ Tensor evaluate(const Op& op, const Tensors& in, DType stored) {
   return op.eval({in, result_types(op, in, stored)}).at(0);
 }
 
-bool is_product(const Op& op) {
-  return op.name() == MatMul::kName || op.name() == Conv::kName ||
-         op.name() == ConvTranspose::kName;
-}
-
 linear::Factors factors_of(const Op& op, const Call& call, int64_t element) {
   if (const auto* conv = op.as<Conv>()) return linear::factors_of(*conv, call, element);
   if (const auto* product = op.as<MatMul>()) return linear::factors_of(*product, call, element);

@@ -17,7 +17,6 @@ Tensor evaluate_as(T op, const Tensors& in) {
 }
 
 /// A sum of products: MatMul, Conv or ConvTranspose.
-bool is_product(const Op& op);
 linear::Factors factors_of(const Op& op, const Call& call, int64_t element);
 double sum_of_products(const Op& op, const Call& call, int64_t element);
 

@@ -43,6 +43,10 @@ struct TrialResult {
 struct Findings {
   BackendInfo backend;
   Criteria criteria;
+  /// The finest at which all that is wrong would agree.
+  std::optional<Precision> agrees_at;
+  /// Nodes that are wrong only when the quantized tensors between them are tapped.
+  std::vector<int> upset_by_taps;
   /// The model's outputs, then the operands of the nodes that are taken on trust.
   std::vector<int> judged;
   /// Opaque and random nodes, whose results are taken from the backend.

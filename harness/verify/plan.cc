@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "kernels/elementwise/quantize.h"
+
 namespace assay {
 
 std::vector<int> joined(std::vector<int> first, const std::vector<int>& second) {
@@ -11,6 +13,21 @@ std::vector<int> joined(std::vector<int> first, const std::vector<int>& second) 
     if (listed.insert(tensor).second) first.push_back(tensor);
   }
   return first;
+}
+
+std::vector<int> taps_outside_pairs(const Model& model, const TensorPlan& plan) {
+  std::set<ValueId> paired;
+  for (const Node& node : model.graph.nodes) {
+    if (node.op->as<Quantize>() != nullptr) paired.insert(node.outputs[0]);
+  }
+  for (const Node& node : model.graph.nodes) {
+    if (node.op->as<Dequantize>() != nullptr && is_float(node.op->as<Dequantize>()->to)) continue;
+    for (const ValueId id : node.inputs) paired.erase(id);
+  }
+  for (const int tensor : plan.shipped) paired.erase(model.tensors[tensor].value);
+  std::vector<int> taps = plan.taps;
+  std::erase_if(taps, [&](int tap) { return paired.contains(model.tensors[tap].value); });
+  return taps;
 }
 
 TensorPlan::TensorPlan(const Model& model, const Subject& subject) {

@@ -16,6 +16,10 @@ struct TensorPlan {
   std::vector<int> shipped;        // all that the untouched run gives: `judged`, then `trusted`
 };
 
+/// The taps without the integers that are quantized only to be dequantized again. A compiler reads
+/// such a pair as a hint, and may pick other kernels when a tap splits it.
+std::vector<int> taps_outside_pairs(const Model& model, const TensorPlan& plan);
+
 /// `first`, then those of `second` that are not yet there.
 std::vector<int> joined(std::vector<int> first, const std::vector<int>& second);
 

@@ -5,11 +5,6 @@
 namespace assay {
 namespace {
 
-DType float32_as(const std::string& precision) {
-  if (precision == "bf16") return DType::bf16;
-  return precision == "fp16" || precision == "tf32" ? DType::f16 : DType::f32;
-}
-
 ValueIds value_ids_of(const Model& model, const std::vector<int>& tensors) {
   ValueIds values;
   for (const int tensor : tensors) values.push_back(model.tensors[tensor].value);
@@ -26,17 +21,21 @@ Tensors given_in(const Trial& trial) {
 }  // namespace
 
 ReferenceRuns::ReferenceRuns(const Model& model, const VerifyOptions& options, bool is_reused)
-    : model_(model), direct_(model.graph.nodes.size()), is_reused_(is_reused) {
-  set_precision(options.backend.precision);
+    : model_(model),
+      direct_(model.graph.nodes.size()),
+      is_reused_(is_reused),
+      is_precision_demanded_(!options.backend.precision.empty()) {
+  criteria_.precision = Precision::named(options.backend.precision);
   if (options.atol || options.rtol) {
     criteria_.tolerance = {options.atol.value_or(0), options.rtol.value_or(0)};
   }
   criteria_.is_rounding_demanded = !options.workload.rounding.empty();
+  criteria_.names_lower_precision = !is_reused && !criteria_.tolerance;
 }
 
 bool ReferenceRuns::set_precision(const std::string& precision) {
-  const DType real = float32_as(precision);
-  if (std::exchange(criteria_.precision.float32_as, real) == real) return false;
+  const Precision real = Precision::named(precision);
+  if (is_precision_demanded_ || std::exchange(criteria_.precision, real) == real) return false;
   kept_.clear();
   return true;
 }

@@ -24,7 +24,8 @@ class ReferenceRuns {
   const Criteria& criteria() const { return criteria_; }
   /// See `NodeCheck`.
   std::vector<bool>& direct() { return direct_; }
-  /// Takes the precision that the backend really used. True if that outdates the judges so far.
+  /// Takes the precision that the backend really used, unless one was demanded. True if that
+  /// outdates the judges so far.
   bool set_precision(const std::string& precision);
 
   /// Computes `tensors` from all that is given to the reference: inputs, trusted values and state.
@@ -48,6 +49,7 @@ class ReferenceRuns {
   Criteria criteria_;
   std::vector<bool> direct_;
   bool is_reused_;
+  bool is_precision_demanded_;
   std::map<std::pair<int, int>, Kept> kept_;  // by case and step
 };
 

@@ -73,8 +73,26 @@ void note_nodes(const Model& model, const std::set<int>& nodes, std::string_view
   notes.push_back(fmt::format("{}{}: {}", to_string(model.nodes[*nodes.begin()]), others, what));
 }
 
+void note_precision(const Findings& findings, std::vector<std::string>& notes) {
+  const std::string_view judged = findings.criteria.precision.name();
+  if (!findings.backend.precision.empty() && judged != findings.backend.precision) {
+    notes.push_back(fmt::format("judged at {}, as asked; the backend reports {}", judged,
+                                findings.backend.precision));
+  }
+  if (!findings.agrees_at) return;
+  const Precision& lower = *findings.agrees_at;
+  if (lower.narrows_float64) {
+    notes.emplace_back("wrong as float64, but agrees at fp32: it may compute float64 in float32");
+    return;
+  }
+  notes.push_back(fmt::format(
+      "wrong at {}, but agrees at {}{}: if that precision is intended, add --precision {}", judged,
+      lower.name(), lower.is_tf32 ? " (factors with the 11 bits of fp16)" : "", lower.name()));
+}
+
 std::vector<std::string> notes_on(const Model& model, const Findings& findings) {
   std::vector<std::string> notes = findings.notes;
+  note_precision(findings, notes);
   const auto in_any_trial = [&](std::vector<int> NodeFindings::*list) {
     std::set<int> nodes;
     for (const TrialResult& trial : findings.trials) {
@@ -101,6 +119,10 @@ std::vector<std::string> notes_on(const Model& model, const Findings& findings) 
              "agrees from taps further upstream, as a fused kernel would", notes);
   note_nodes(model, in_any_trial(&NodeFindings::disowned),
              "its tap is not what its consumers saw, and was ignored", notes);
+  note_nodes(
+      model, {findings.upset_by_taps.begin(), findings.upset_by_taps.end()},
+      "wrong only when its quantized operand is an output too, which the model does not ask for",
+      notes);
   for (const TrialResult& trial : findings.trials) {
     if (trial.amplified_at == kNone) continue;
     notes.push_back(fmt::format("amplified at node {}: rounding took the other side of a step",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compare/lower_precision.h"
 #include "harness/recorded/recorded_backend.h"
 #include "harness/verify/background.h"
 #include "harness/verify/hidden_fault.h"
@@ -63,6 +64,7 @@ class Verification {
       for (Trial& trial : trials_) conclude(trial);
       if (depth_ == Depth::blame)
         locate_hidden_fault(model_, plan_, subject_, reference_, trials_, progress_);
+      if (criteria_.names_lower_precision) name_lower_precision();
     } catch (const BackendFailure& failure) {
       findings_.failure =
           fmt::format("{}\nThis was with inner tensors as outputs; --outputs-only leaves them out.",
@@ -186,16 +188,50 @@ class Verification {
     trial.judge.reset();
   }
 
+  struct TappedRun {
+    Tensors judged;
+    NodeFindings nodes;
+  };
+
+  std::vector<TappedRun> run_tapped(const std::vector<int>& taps) {
+    subject_.load(taps);
+    NodeCheck check(model_, taps, criteria_, reference_.direct());
+    std::vector<TappedRun> runs;
+    for (const Trial& trial : trials_)
+      runs.push_back({check_nodes(trial, check, taps), check.finish()});
+    return runs;
+  }
+
+  /// Wrong nodes in a run with other outputs than those that ship may be the work of the taps.
+  void retry_without_pairs(std::vector<int>& taps, std::vector<TappedRun>& runs) {
+    std::set<int> wrong;
+    for (size_t i = 0; i < runs.size(); ++i) {
+      if (runs[i].nodes.wrong.empty()) continue;
+      if (std::ranges::equal(runs[i].judged, trials_[i].got, identical)) return;
+      for (const WrongNode& fault : runs[i].nodes.wrong) wrong.insert(fault.node);
+    }
+    if (wrong.empty()) return;
+    std::vector<int> fewer = taps_outside_pairs(model_, plan_);
+    if (fewer.size() == taps.size()) return;
+    std::vector<TappedRun> again = run_tapped(fewer);
+    if (std::ranges::any_of(again, [](auto& one) { return !one.nodes.wrong.empty(); })) return;
+    findings_.upset_by_taps.assign(wrong.begin(), wrong.end());
+    taps = std::move(fewer);
+    runs = std::move(again);
+  }
+
   void judge_nodes() {
     if (loading_) loading_->wait();
-    subject_.load(plan_.taps);
-    NodeCheck check(model_, plan_.taps, criteria_, reference_.direct());
+    std::vector<int> taps = plan_.taps;
+    std::vector<TappedRun> runs = run_tapped(taps);
+    retry_without_pairs(taps, runs);
     std::set<int> steps;
-    for (Trial& trial : trials_) {
+    for (size_t i = 0; i < trials_.size(); ++i) {
+      Trial& trial = trials_[i];
       const bool had_doubt = trial.judge != nullptr;
-      const Tensors legal = check_nodes(trial, check, plan_.taps);
+      const Tensors& legal = runs[i].judged;
       trial.has_taps = true;
-      trial.nodes = check.finish();
+      trial.nodes = std::move(runs[i].nodes);
       if (trial.nodes.in_steps > 0) trial.roundings = trial.nodes.roundings;
       certify(trial, legal);
       if (had_doubt && trial.nodes.wrong.empty()) find_amplification(trial);
@@ -219,13 +255,13 @@ class Verification {
     std::ranges::copy_if(plan_.taps, std::back_inserter(taps),
                          [&](int tap) { return steps.contains(tap); });
     if (taps.size() == plan_.taps.size()) return;
-    subject_.load(taps);
-    NodeCheck check(model_, taps, criteria_, reference_.direct());
-    for (Trial& trial : trials_) {
-      const Tensors legal = check_nodes(trial, check, taps);
-      NodeFindings found = check.finish();
+    std::vector<TappedRun> runs = run_tapped(taps);
+    for (size_t i = 0; i < trials_.size(); ++i) {
+      Trial& trial = trials_[i];
+      auto& [legal, found] = runs[i];
       if (!trial.judge || !trial.nodes.wrong.empty()) continue;
       trial.nodes.wrong = std::move(found.wrong);
+      trial.nodes.agrees_at = std::move(found.agrees_at);
       trial.nodes.steps = std::move(found.steps);
       certify(trial, legal);
       if (trial.nodes.wrong.empty()) find_amplification(trial);
@@ -265,6 +301,25 @@ class Verification {
     }
     if (depth_ != Depth::blame || !trial.nodes.wrong.empty() || all_agree(trial.scores))
       trial.judge.reset();
+  }
+
+  /// Wrong nodes have been judged again already. Without any, the outputs must tell.
+  void name_lower_precision() {
+    std::vector<Precision> lower = lower_precisions(criteria_.precision, model_.graph);
+    bool is_wrong = false;
+    for (const Trial& trial : trials_) {
+      if (!trial.is_wrong() || lower.empty()) continue;
+      is_wrong = true;
+      if (!trial.nodes.wrong.empty()) {
+        std::erase_if(lower, [&](const Precision& one) {
+          return std::ranges::count(trial.nodes.agrees_at, one) == 0;
+        });
+      } else {
+        tell("trying lower precisions", trial);
+        keep_agreeing(lower, *reference_.judge_for(plan_.judged, plan_, trial), trial.got);
+      }
+    }
+    if (is_wrong && !lower.empty()) findings_.agrees_at = lower[0];
   }
 
   const Workload& workload_;

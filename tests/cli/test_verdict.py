@@ -1,5 +1,9 @@
 """The verdict, both ways. `--against` stands in for a compiler that is honest or at fault."""
 
+import shlex
+import sys
+from pathlib import Path
+
 import h5py
 import ml_dtypes
 import numpy as np
@@ -235,6 +239,37 @@ def test_an_exact_tie_has_one_answer(judge):
         for tail in ([node("Round", ["h"], ["y"])], half_up)
     )
     assert judge(model, inputs, other, status=1)["first_wrong"]["op"] == "Round"
+
+
+@pytest.mark.parametrize(("x", "status"), [(1.5 + 2**-19, 0), (1.5, 1), (1.501, 1)])
+def test_a_zero_point_may_be_added_before_rounding_except_at_a_tie(judge, x, status):
+    """In float32 the first sum is 130.5, which goes to the even 130."""
+    inputs = {"x": np.float32([x, 3, -7])}
+    constants = {"one": np.float32(1), "zero": np.uint8(129)}
+    model = make_model(
+        [node("QuantizeLinear", ["x", "one", "zero"], ["y"])], inputs, None, constants
+    )
+    nodes = [
+        node("Add", ["x", "offset"], ["sum"]),
+        node("Round", ["sum"], ["whole"]),
+        node("Cast", ["whole"], ["y"], to=TensorProto.UINT8),
+    ]
+    offset = np.float32(129 if x < 1.501 else 128.998)
+    judge(model, inputs, make_model(nodes, inputs, None, {"offset": offset}), status=status)
+
+
+@pytest.mark.parametrize(("when", "status"), [("tapped", 0), ("always", 1)])
+def test_a_fault_that_needs_a_quantized_tap_is_not_the_models(judge, when, status):
+    nodes = [
+        node("QuantizeLinear", ["x", "scale"], ["q"]),
+        node("DequantizeLinear", ["q", "scale"], ["real"]),
+        node("MatMul", ["real", "w"], ["y"]),
+    ]
+    model = make_model(nodes, INPUTS, constants={"scale": np.float32(0.03), "w": WEIGHTS})
+    runner = Path(__file__).parents[1] / "support" / "upset_runner.py"
+    backend = "exec:" + shlex.join([sys.executable, str(runner), when])
+    report = judge(model, INPUTS, None, "--backend", backend, status=status)
+    assert ("wrong only when" in notes(report)) == (when == "tapped")
 
 
 def test_undefined_elements_are_left_out_and_the_rest_is_judged(judge):

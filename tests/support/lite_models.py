@@ -171,6 +171,7 @@ class Graph:
     def pack(self, model):
         """By default the last node's results come out."""
         graph = schema.SubGraphT()
+        graph.name = "graph"  # OpenCV 5 crashes without one
         graph.inputs = [self.index(x) for x in self.inputs]
         graph.operators = [self._pack_node(model, *node) for node in self.nodes]
         outputs = self.nodes[-1][2] if self.outputs is None else self.outputs
