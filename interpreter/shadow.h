@@ -31,8 +31,6 @@ struct ShadowOptions {
 /// as much as tens of runs, and the other shadows' terms differ only by rounding, so they share it.
 using WalkedSums = std::unordered_map<int, Tensor>;
 
-/// Half-precision values are held as float32, since a backend may compute wider than declared. An
-/// undefined element becomes something far from the true one.
 /// Half-precision values are held as float32, since a backend may compute wider than declared. At a
 /// lower precision, each input and weight also moves as rounding would move it. An undefined
 /// element becomes something far from the true one.
@@ -49,7 +47,6 @@ class Shadow final : public Interpreter {
   Tensors evaluate(const Graph& graph, int index, Tensors& operands) override;
   bool round_operands(const Graph& graph, const Node& node, Tensors& operands) const;
   Tensor rounded_operand(const Tensor& x, DType declared, uint64_t seed) const;
-
   Tensor sigma_of(const Op& op, int index, const Call& call, const Tensor& y, const Noise& target);
 
   ShadowOptions options_;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from importlib import import_module
 from typing import Any
 
 from assay_protocol import (
@@ -36,6 +37,19 @@ def precision_of(element_type: Any) -> str:
     """In accuracy mode it names no type, and computes each tensor as declared."""
     name = element_type.get_type_name()
     return next((ours for ours, theirs in TYPES.items() if theirs == name), "fp32")
+
+
+def read_graphdef(path: str) -> Any:
+    """The file names no outputs, and inner names are lost once it is converted."""
+    frontend = import_module("openvino.frontend").FrontEndManager().load_by_framework("tf")
+    graph = frontend.load(path)
+    with open(path[: -len(".pb")] + ".outputs", encoding="utf-8") as file:
+        names = file.read().splitlines()
+    places = [
+        graph.get_place_by_tensor_name(name if ":" in name else name + ":0") for name in names
+    ]
+    graph.override_all_outputs([place for place in places if place is not None])
+    return frontend.convert(graph)
 
 
 class Runner:
@@ -108,7 +122,7 @@ class Runner:
         from openvino_session import Session
 
         try:
-            model = self.core.read_model(path)
+            model = read_graphdef(path) if path.endswith(".pb") else self.core.read_model(path)
             compiled = self.compile(model)
         except Exception as error:
             scratch = os.path.join(os.path.dirname(path), "")

@@ -30,7 +30,9 @@ def positions_by_name(ports: Sequence[Any]) -> dict[str, int]:
         own = port.get_node().get_friendly_name().rsplit("/sink_port_", 1)[0]
         if own in port.get_names() or own not in positions:
             positions[own] = i
-    return positions
+    # GraphDef's "x" is OpenVINO's "x:0".
+    bare = {name[:-2]: i for name, i in positions.items() if name.endswith(":0")}
+    return {**bare, **positions}
 
 
 def bytes_of(tensor: Any) -> Any:

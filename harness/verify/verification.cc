@@ -204,18 +204,23 @@ class Verification {
 
   /// Wrong nodes in a run with other outputs than those that ship may be the work of the taps.
   void retry_without_pairs(std::vector<int>& taps, std::vector<TappedRun>& runs) {
-    std::set<int> wrong;
-    for (size_t i = 0; i < runs.size(); ++i) {
-      if (runs[i].nodes.wrong.empty()) continue;
-      if (std::ranges::equal(runs[i].judged, trials_[i].got, identical)) return;
-      for (const WrongNode& fault : runs[i].nodes.wrong) wrong.insert(fault.node);
-    }
-    if (wrong.empty()) return;
+    const auto is_wrong = [](const TappedRun& run) { return !run.nodes.wrong.empty(); };
+    const size_t at = std::ranges::find_if(runs, is_wrong) - runs.begin();
+    if (at == runs.size() || std::ranges::equal(runs[at].judged, trials_[at].got, identical))
+      return;
     std::vector<int> fewer = taps_outside_pairs(model_, plan_);
     if (fewer.size() == taps.size()) return;
     std::vector<TappedRun> again = run_tapped(fewer);
-    if (std::ranges::any_of(again, [](auto& one) { return !one.nodes.wrong.empty(); })) return;
-    findings_.upset_by_taps.assign(wrong.begin(), wrong.end());
+    const auto is_still_wrong = [&](const WrongNode& fault) {
+      return std::ranges::any_of(again[at].nodes.wrong, [&](const WrongNode& other) {
+        return std::ranges::count(other.tensors, fault.tensor) > 0;
+      });
+    };
+    // If the taps did no harm, the run that has them all blames more sharply.
+    for (const WrongNode& fault : runs[at].nodes.wrong) {
+      if (!is_still_wrong(fault)) findings_.upset_by_taps.push_back(fault.node);
+    }
+    if (findings_.upset_by_taps.empty()) return;
     taps = std::move(fewer);
     runs = std::move(again);
   }

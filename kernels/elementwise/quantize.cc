@@ -28,8 +28,9 @@ Shape shape_of_first(Operands in) {
   return x.shape;
 }
 
-/// One rounding, and another of a product that meets an addend. None where a power of two scales a
-/// value that the target's type can hold.
+/// One rounding, and another of a product that meets an addend, or of a zero point that is scaled
+/// apart: q·scale - zero point·scale. None where a power of two scales a value that the target's
+/// type can hold.
 Tensor scaling_noise(const Call& call, size_t scale_at, const Tensor& y, const Noise& target,
                      void (*compute)(const RealBlocks&)) {
   constexpr uint64_t kFraction = (uint64_t{1} << 52) - 1;
@@ -44,7 +45,11 @@ Tensor scaling_noise(const Call& call, size_t scale_at, const Tensor& y, const N
       const bool is_shift = (std::bit_cast<uint64_t>(blocks.in[scale_at][i]) & kFraction) == 0;
       const bool is_exact = is_shift && held[i] == blocks.out[i];
       const double addend = has_addend ? blocks.in[3][i] : 0;
-      blocks.out[i] = is_exact ? 0 : target.store * (std::abs(blocks.out[i]) + std::abs(addend));
+      const double offset = scale_at == 2 ? blocks.in[1][i] * blocks.in[2][i] : 0;
+      // A kernel that stores half precision still subtracts in float32.
+      blocks.out[i] = is_exact ? 0
+                               : target.store * (std::abs(blocks.out[i]) + std::abs(addend)) +
+                                     target.accumulate * std::abs(offset);
     }
   });
   const auto values = sigma.as<double>();

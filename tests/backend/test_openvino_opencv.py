@@ -146,7 +146,35 @@ def corpus_case(shared, name):
     return [next(folder.glob("model.*")), "--inputs", folder / "inputs.npz"]
 
 
-IMAGE_MODELS = ["onnx/mnist", "onnx/retinaface_qdq", "onnx/super_resolution", "onnx/ultraface_slim"]
+IMAGE_MODELS = ["onnx/mnist", "onnx/super_resolution", "onnx/ultraface_slim"]
+
+QUANTIZED_MODELS = ["onnx/retinaface_qdq", "onnx/shufflenet_v2_int8"]
+
+
+@heavy
+@pytest.mark.parametrize("name", QUANTIZED_MODELS)
+def test_quantized_models_raise_no_alarm_on_opencv(assay, shared, name):
+    assay.report("verify", *corpus_case(shared, name), "--backend", "opencv")
+
+
+@heavy
+def test_a_qdq_model_is_wrong_only_where_openvino_saturates(assay, shared, tmp_path):
+    """Without VNNI, a pair of 8-bit products is summed in 16 bits."""
+    inputs = {"x": np.full((1, 2, 1, 1), 127, np.float32)}
+    nodes = [
+        node("QuantizeLinear", ["x", "one", "zero"], ["q"]),
+        node("DequantizeLinear", ["q", "one", "zero"], ["real"]),
+        node("DequantizeLinear", ["w", "one", "zero"], ["weights"]),
+        node("Conv", ["real", "weights"], ["y"]),
+    ]
+    constants = {"one": np.float32(1), "zero": np.int8(0), "w": inputs["x"].astype(np.int8)}
+    case = save_case(tmp_path, make_model(nodes, inputs, constants=constants, opset=13), inputs)
+    backend = ["--backend", "openvino", "--precision", "fp32"]
+    assay.report("run", *case, *backend, "-o", tmp_path / "y.npz")
+    saturates = np.load(tmp_path / "y.npz")["y"].item() != 2 * 127 * 127
+    model = corpus_case(shared, "onnx/retinaface_qdq")
+    report = assay.report("verify", *model, *backend, status=int(saturates))
+    assert all(each["op"] == "Conv" and each["index"] >= 458 for each in report["wrong"])
 
 
 @heavy
@@ -159,7 +187,7 @@ def test_real_models_raise_no_alarm(assay, shared, backend, name):
 
 
 @heavy
-@pytest.mark.parametrize("name", [*IMAGE_MODELS, "onnx/shufflenet_v2_int8"])
+@pytest.mark.parametrize("name", [*IMAGE_MODELS, *QUANTIZED_MODELS])
 def test_real_models_raise_no_alarm_with_winograd(assay, shared, opencv_4, name):
     assay.report("verify", *corpus_case(shared, name), "--backend", *opencv_4)
 

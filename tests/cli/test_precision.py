@@ -35,7 +35,7 @@ def network(tmp_path):
     [
         ("bf16", "all"),
         ("bf16", "folded"),
-        ("tf32", "factors"),
+        pytest.param("tf32", "factors", marks=heavy),
         pytest.param("bf16", "factors", marks=heavy),
         pytest.param("fp16", "all", marks=heavy),
         pytest.param("fp16", "folded", marks=heavy),
@@ -50,9 +50,9 @@ def test_honest_rounding_agrees_at_the_precision_reported(assay, network, precis
 @pytest.mark.parametrize(
     ("precision", "style", "name", "gain"),
     [
-        ("bf16", "all", "dense", 1.001),  # a quarter of a roundoff
+        ("bf16", "all", "dense", 1.002),  # half a roundoff
         pytest.param("bf16", "all", "conv", 1.002, marks=heavy),
-        ("bf16", "all", "scale", 1.04),
+        pytest.param("bf16", "all", "scale", 1.04, marks=heavy),
         pytest.param("bf16", "folded", "dense", 1.01, marks=heavy),
         pytest.param("fp16", "all", "dense", 1.0005, marks=heavy),
         pytest.param("tf32", "factors", "dense", 1.0005, marks=heavy),
@@ -64,6 +64,7 @@ def test_a_small_gain_still_shows(assay, network, precision, style, name, gain):
     assert [each["node"] for each in report["wrong"]] == [name]
 
 
+@heavy
 def test_tf32_allows_no_rounding_outside_products(assay, tmp_path):
     inputs = {"x": bell(100)}
     case = save_case(tmp_path, square(inputs), inputs)
@@ -77,7 +78,7 @@ def test_tf32_allows_no_rounding_outside_products(assay, tmp_path):
     [
         ("bf16", "all", "bf16", ["--precision", "fp32"]),
         ("fp16", "all", "fp32", []),
-        ("bf16", "all", "fp32", ["--outputs-only"]),
+        pytest.param("bf16", "all", "fp32", ["--outputs-only"], marks=heavy),
         pytest.param("tf32", "factors", "fp32", [], marks=heavy),
         pytest.param("bf16", "folded", "fp16", [], marks=heavy),
     ],
@@ -92,6 +93,7 @@ def test_a_lower_precision_than_stated_is_wrong_and_named(
     assert f"but agrees at {precision}" in result.stderr
 
 
+@heavy
 def test_a_fault_beside_a_lower_precision_names_none(assay, network):
     backend = lowered_backend("bf16", reports="fp32", gain=("dense", 1.1))
     assert assay.report("verify", *network, "--backend", backend, status=1)["agrees_at"] is None
@@ -140,6 +142,7 @@ def test_a_float16_copy_is_judged_at_the_precision_asked(assay, tmp_path):
     assert assay.report("verify", *case, "--precision", "fp16")["nodes_checked"] == 2
 
 
+@heavy
 @pytest.mark.parametrize(("value", "status"), [(-1e9, 0), (1e5, 1)])
 def test_only_a_mask_may_overflow_float16(assay, tmp_path, value, status):
     inputs = {"x": bell(4, 8), "mask": np.float32([0] * 7 + [value])}

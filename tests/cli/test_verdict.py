@@ -258,6 +258,22 @@ def test_a_zero_point_may_be_added_before_rounding_except_at_a_tie(judge, x, sta
     judge(model, inputs, make_model(nodes, inputs, None, {"offset": offset}), status=status)
 
 
+@pytest.mark.parametrize(("zero", "status"), [(131, 0), (131.001, 1)])
+def test_a_zero_point_may_be_scaled_apart(judge, zero, status):
+    inputs = {"q": np.arange(256, dtype=np.uint8)}
+    scale = np.float32(0.0371)
+    nodes = [node("DequantizeLinear", ["q", "scale", "zero"], ["y"])]
+    model = make_model(nodes, inputs, None, {"scale": scale, "zero": np.uint8(131)})
+    nodes = [
+        node("Cast", ["q"], ["real"], to=TensorProto.FLOAT),
+        node("Mul", ["real", "scale"], ["scaled"]),
+        node("Sub", ["scaled", "offset"], ["y"]),
+    ]
+    offset = np.nextafter(np.float32(zero) * scale, np.float32(9))
+    other = make_model(nodes, inputs, None, {"scale": scale, "offset": offset})
+    judge(model, inputs, other, status=status)
+
+
 @pytest.mark.parametrize(("when", "status"), [("tapped", 0), ("always", 1)])
 def test_a_fault_that_needs_a_quantized_tap_is_not_the_models(judge, when, status):
     nodes = [

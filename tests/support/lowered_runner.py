@@ -5,7 +5,6 @@ import argparse
 import shlex
 import sys
 
-import ml_dtypes
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
@@ -39,8 +38,8 @@ class Rewriter:
             for info in [*typed.input, *typed.value_info, *typed.output]
             if info.type.tensor_type.elem_type == TensorProto.FLOAT
         } | {each.name for each in self.graph.initializer if each.data_type == TensorProto.FLOAT}
-        self.weights = {each.name: each for each in self.graph.initializer}
-        self.data = {info.name for info in self.graph.input} - set(self.weights)
+        self.constants = {each.name for each in self.graph.initializer}
+        self.data = {info.name for info in self.graph.input} - self.constants
 
     def emit(self, op, *inputs, **attributes):
         name = f"lowered_{len(self.nodes)}"
@@ -57,14 +56,9 @@ class Rewriter:
         if self.settings.precision == "tf32":  # Veltkamp's split keeps the upper 11 bits
             large = self.scaled(name, 2**13 + 1)
             return self.emit("Sub", large, self.emit("Sub", large, name))
-        if self.settings.precision == "fp16" and name in self.weights:  # as converters do
-            return self.constant(
-                numpy_helper.to_array(self.weights[name]).clip(-65504, 65504).astype(np.float16)
-            )
-        if name in self.weights:
-            return self.constant(
-                numpy_helper.to_array(self.weights[name]).astype(ml_dtypes.bfloat16)
-            )
+        if name in self.constants:  # converters clamp these
+            edge = 65504 if self.settings.precision == "fp16" else 2.0**127 * (2 - 2**-7)
+            name = self.emit("Clip", name, self.constant(-edge), self.constant(edge))
         narrow = self.emit("Cast", name, to=HALF_TYPES[self.settings.precision])
         return self.emit("Cast", narrow, to=TensorProto.FLOAT)
 
@@ -72,6 +66,7 @@ class Rewriter:
         style = self.settings.style
         is_product = node.op_type in PRODUCTS
         if node.op_type == "Shape" or self.data.isdisjoint(node.input):
+            self.constants.update(node.output)
             return self.nodes.append(node)
         self.data.update(node.output)
         if not is_product and style in ("products", "factors"):
