@@ -23,6 +23,7 @@ Invocation parse_arguments(int argc, char** argv) {
   add_check(app, invocation);
   add_op(app, invocation);
   add_explain(app, invocation);
+  add_reduce(app, invocation);
   add_diff(app, invocation);
   add_inspect(app, invocation);
   add_backends(app, invocation);

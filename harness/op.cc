@@ -5,7 +5,7 @@
 
 #include "compare/last_operator.h"
 #include "harness/explain/element.h"
-#include "harness/explain/numbers.h"
+#include "harness/explain/target.h"
 #include "harness/json.h"
 #include "harness/op/arguments.h"
 #include "harness/op/canonical.h"
@@ -22,24 +22,12 @@ namespace {
 
 constexpr int64_t kMostValuesInJson = 1 << 16;
 
-/// By "#86", by its name, or by that of one of its results.
-int find_node(const Model& model, const std::string& name) {
-  const int number = number_after("#", name).value_or(kNone);
-  for (int i = 0; i < std::ssize(model.nodes); ++i) {
-    if (model.nodes[i].name == name || model.nodes[i].index == number) return i;
-  }
-  const int tensor = model.find_tensor(name);
-  require(tensor != kNone && model.tensors[tensor].producer != kNone,
-          "--node: {} has no node \"{}\"; `assay inspect --graph` lists them", model.path, name);
-  return model.tensors[tensor].producer;
-}
-
 Specimen cut_out(const OpOptions& options) {
   require(options.op.empty(), "give an operator or --from, not both");
   require(!options.node.empty(), "--from needs --node");
   const Workload workload(options.from);
   const Model& model = workload.model;
-  const SourceNode& node = model.nodes[find_node(model, options.node)];
+  const SourceNode& node = model.nodes[diagnosis::node_named(model, options.node)];
   require(!node.outputs.empty(), "node {} has no result", to_string(node));
   const Specimen whole = specimen_of(workload, workload.case_at(0).steps[0]);
   std::vector<bool> kept(whole.draft.nodes.size());

@@ -59,13 +59,20 @@ Tensors true_values(const Model& model, const Tensors& inputs, const std::vector
   return Interpreter().run(model.graph, slice(model.graph, wanted, model.graph.inputs), given);
 }
 
-Specimen part_of(const Specimen& whole, const Model& model, const std::vector<bool>& kept) {
+Specimen part_of(const Specimen& whole, const Model& model, const std::vector<bool>& kept,
+                 const OtherSource& otherwise) {
   Specimen part = whole;
   std::vector<int> open;
   for (const std::string& name : keep_nodes(part.draft, kept)) {
     open.push_back(model.find_tensor(name));
   }
-  const Tensors values = true_values(model, inputs_in_order(whole, model), open);
+  Tensors values;
+  try {
+    values = true_values(model, inputs_in_order(whole, model), open);
+  } catch (const Unsupported&) {
+    if (!otherwise) throw;
+    values = otherwise(open);
+  }
   for (size_t i = 0; i < open.size(); ++i) {
     const SourceTensor& tensor = model.tensors[open[i]];
     if (tensor.is_constant && !values[i].is_list()) {

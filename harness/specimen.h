@@ -31,9 +31,13 @@ void save_specimen(const Specimen& specimen, const std::string& model_path,
 /// What the reference computes for these tensors, in the first step.
 Tensors true_values(const Model& model, const Tensors& inputs, const std::vector<int>& tensors);
 
+/// Gives values for tensors, in `Model::tensors`, that the reference cannot compute.
+using OtherSource = std::function<Tensors(const std::vector<int>& tensors)>;
+
 /// The nodes of `whole` that are marked in `kept`. A tensor that a dropped node gave them gets its
 /// true value: as a constant if no input reaches it, and otherwise as an input. `model` is `whole`,
 /// loaded.
-Specimen part_of(const Specimen& whole, const Model& model, const std::vector<bool>& kept);
+Specimen part_of(const Specimen& whole, const Model& model, const std::vector<bool>& kept,
+                 const OtherSource& otherwise = {});
 
 }  // namespace assay

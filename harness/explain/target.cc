@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 namespace assay::diagnosis {
-namespace {
 
 int node_named(const Model& model, const std::string& name) {
   auto found = std::ranges::find(model.nodes, name, &SourceNode::name);
@@ -19,8 +18,6 @@ int node_named(const Model& model, const std::string& name) {
           "{}: no node is called \"{}\"; assay inspect --graph lists them", model.path, name);
   return model.tensors[tensor].producer;
 }
-
-}  // namespace
 
 Target target_of(const Model& model, const ExplainOptions& options) {
   Target target;

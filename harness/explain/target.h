@@ -13,6 +13,9 @@ struct Target {
   std::optional<std::string> index;
 };
 
+/// In `Model::nodes`: by its name, by "#86", or by the name of one of its results.
+int node_named(const Model& model, const std::string& name);
+
 Target target_of(const Model& model, const ExplainOptions& options);
 
 /// Runs the backend for one tensor and the taps that it is computed from. `got` is absent if the

@@ -162,13 +162,12 @@ std::string blame_text(const Model& model, const Findings& findings, const Summa
   return text;
 }
 
-/// The command that takes this run a step further.
-std::string next_command(const VerifyOptions& options) {
+/// The commands that take this run a step further, each on its line.
+std::string next_commands(const VerifyOptions& options) {
   const WorkloadOptions& work = options.workload;
   const bool has_original = !options.original.empty();
   const bool repeats = options.outputs_only || has_original || options.atol || options.rtol;
-  std::string command = (repeats ? "assay verify " : "assay explain ") +
-                        shell_word(has_original ? options.original : work.model);
+  std::string command = shell_word(has_original ? options.original : work.model);
   const auto add = [&](std::string_view flag, const std::string& value) {
     if (!value.empty()) command += fmt::format(" {} {}", flag, shell_word(value));
   };
@@ -178,7 +177,13 @@ std::string next_command(const VerifyOptions& options) {
   add("--python", options.backend.python);
   add("--precision", options.backend.precision);
   command += workload_arguments(work);
-  return options.outputs_only || !repeats ? command : command + " -o wrong.h5";
+  if (repeats) {
+    return fmt::format("  next: assay verify {}{}\n", command,
+                       options.outputs_only ? "" : " -o wrong.h5");
+  }
+  const std::string explain = fmt::format("  next: assay explain {}\n", command);
+  if (!options.against.empty()) return explain;  // reducing it takes the tool that wrote it
+  return explain + fmt::format("  next: assay reduce {} -o repro\n", command);
 }
 
 std::string quantized_text(const VerifyOptions& options, const Summary& summary) {
@@ -274,7 +279,7 @@ std::string verdict_text(const VerifyOptions& options, const Workload& workload,
     text += fmt::format("  note: {}\n", printable(note));
   if (summary.verdict == Verdict::wrong && !findings.is_recorded &&
       (options.out.empty() || options.outputs_only)) {
-    text += fmt::format("\n  next: {}\n", next_command(options));
+    text += "\n" + next_commands(options);
   }
   return text;
 }
