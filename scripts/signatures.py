@@ -113,7 +113,7 @@ def members(enumeration: type) -> dict[int, str]:
 
 
 def lite_fields(schema: Any, table: str) -> Iterator[str]:
-    source = inspect.getsource(getattr(schema, table))
+    reader = getattr(schema, table)
     for function, writer in vars(schema).items():
         if not function.startswith(f"{table}Add"):
             continue
@@ -123,9 +123,10 @@ def lite_fields(schema: Any, table: str) -> Iterator[str]:
         assert found
         kind, number, default = found.groups()
         if kind == "UOffsetTRelative":
-            vector = re.search(rf"def {field}AsNumpy.*?types\.(\w+)Flags\S* o\)\n", source, re.S)
-            if vector is None and f"def {field}Length" in source:
-                raise ValueError(f"{table}.{field} is not a vector of numbers")
+            vector = None
+            if hasattr(reader, f"{field}Length"):
+                source = inspect.getsource(getattr(reader, f"{field}AsNumpy"))
+                vector = re.search(r"(\w+)Flags, o\)", source)
             yield f"{name}:{number}:{LITE_TYPES[vector[1]] + '[]' if vector else 'string'}"
             continue
         is_type = kind == "Int8" and name.endswith(("_type", "_dtype"))
