@@ -50,7 +50,7 @@ def supported_onnx_operators() -> set[str]:
     }
 
 
-def onnx_operand(operand: Any, group: str, constraints: dict[str, list[str]]) -> str:
+def onnx_operand(operand: Any, group: str, constraints: dict[str, Any]) -> str:
     allowed = constraints.get(group, [group])
     dtype = next((ours for name, ours in LITERAL_TYPES.items() if f"tensor({name})" in allowed), "")
     mark = {"Optional": "?", "Variadic": "*"}.get(operand.option.name, "")
@@ -63,7 +63,7 @@ def default_text(value: Any) -> str:
         return f"[{','.join(map(default_text, value))}]"
     if isinstance(value, float):
         return f"{value:.7g}"
-    return value.decode() if isinstance(value, bytes) else str(value)
+    return str(value, "utf-8") if isinstance(value, bytes) else str(value)
 
 
 def onnx_attribute(attribute: Any) -> str:
