@@ -28,8 +28,15 @@ class RunnerBackend final : public Backend {
 
   BackendOffer offer() override {
     const Reply& hello = greet();
-    return {hello.info, hello.formats, hello.options};
+    return {hello.info, hello.formats, hello.options, hello.has_passes};
   }
+
+  std::vector<PassRun> list_passes() override {
+    if (!greet().has_passes) return {};
+    return ask("listing its passes", passes_request()).trace.passes;
+  }
+
+  void expect_shapes(const std::map<std::string, Dims>& shapes) override { shapes_ = shapes; }
 
   BackendInfo load(const Program& program) override {
     PassTrace unused;
@@ -84,7 +91,7 @@ class RunnerBackend final : public Backend {
       throw BackendFailure(fmt::format("{} does not read {}", hello.info.name, program.format));
     }
     channel_->begin("loading the model");
-    channel_->send(load_request(program, passes));
+    channel_->send(load_request(program, shapes_, passes));
     Reply reply = read_reply();
     trace = std::move(reply.trace);
     for (const FileHeader& file : reply.files) {
@@ -190,6 +197,7 @@ class RunnerBackend final : public Backend {
 
   Launch launch_;
   BackendOptions options_;
+  std::map<std::string, Dims> shapes_;
   std::unique_ptr<Channel> channel_;
   std::optional<Reply> hello_;
 };

@@ -40,6 +40,7 @@ struct BackendOffer {
   BackendInfo info;
   std::vector<std::string> formats;
   std::map<std::string, std::string> options;  // each with a line of help
+  bool has_passes = false;
 };
 
 /// One thread at a time may use a backend, except for `abort`.
@@ -51,6 +52,12 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual BackendOffer offer() { return {}; }
+
+  /// In their order. None if it cannot switch them off.
+  virtual std::vector<PassRun> list_passes() { return {}; }
+
+  /// The sizes, by name, that the open inputs of later loads will have on their first run.
+  virtual void expect_shapes(const std::map<std::string, Dims>& /*shapes*/) {}
 
   /// Replaces the loaded model.
   virtual BackendInfo load(const Program& program) = 0;

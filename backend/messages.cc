@@ -148,13 +148,19 @@ ValueHeader parse_value(const Json& json, std::optional<Form> demanded = std::nu
   return header;
 }
 
+/// A key that is missing reads as false.
+bool flag_at(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  require(found == object.end() || found->is_boolean(), "'{}' is not true or false", key);
+  return found != object.end() && found->get<bool>();
+}
+
 PassRun parse_pass(const Json& json) {
   require(json.is_object(), "a pass is not an object");
-  const auto required = json.find("required");
-  require(required == json.end() || required->is_boolean(), "'required' is not true or false");
-  PassRun pass{text_at(json, "name"),
-               parse_name<PassRun::State>(kPassStateNames, text_at(json, "state"), "pass state"),
-               required != json.end() && required->get<bool>()};
+  PassRun pass{.name = text_at(json, "name"), .is_required = flag_at(json, "required")};
+  if (json.contains("state")) {
+    pass.state = parse_name<PassRun::State>(kPassStateNames, text_at(json, "state"), "pass state");
+  }
   require(!pass.name.empty(), "a pass has no name");
   return pass;
 }
@@ -174,7 +180,10 @@ Request hello_request(const std::map<std::string, std::string>& options,
   return with_line({{"request", "hello"}, {"options", options}, {"precision", precision}});
 }
 
-Request load_request(const Program& program, const PassRequest* passes) {
+Request passes_request() { return with_line({{"request", "passes"}}); }
+
+Request load_request(const Program& program, const std::map<std::string, Dims>& shapes,
+                     const PassRequest* passes) {
   Request payload;
   Json files = Json::array();
   for (const FileImage& file : program.files) {
@@ -186,6 +195,7 @@ Request load_request(const Program& program, const PassRequest* passes) {
     files.push_back({{"name", file.name}, {"bytes", size}});
   }
   Json line = {{"request", "load"}, {"format", program.format}, {"files", std::move(files)}};
+  if (!shapes.empty()) line["shapes"] = shapes;
   if (passes != nullptr) {
     line["passes"] = Json::object();
     if (passes->only) line["passes"]["only"] = *passes->only;
@@ -232,6 +242,7 @@ Reply parse_reply(std::string_view line) {
   if (json.contains("outputs")) {
     for (const Json& value : array_at(json, "outputs")) reply.outputs.push_back(parse_value(value));
   }
+  reply.has_passes = flag_at(json, "has_passes");
   if (json.contains("passes")) {
     for (const Json& pass : array_at(json, "passes"))
       reply.trace.passes.push_back(parse_pass(pass));

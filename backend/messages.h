@@ -18,7 +18,9 @@ using Request = std::vector<Bytes>;
 
 Request hello_request(const std::map<std::string, std::string>& options,
                       const std::string& precision);
-Request load_request(const Program& program, const PassRequest* passes = nullptr);
+Request passes_request();
+Request load_request(const Program& program, const std::map<std::string, Dims>& shapes,
+                     const PassRequest* passes);
 Request run_request(const NamedTensors& inputs, const std::vector<std::string>& outputs);
 Request reset_request();
 
@@ -46,6 +48,7 @@ struct Reply {
   std::vector<std::string> formats;
   std::map<std::string, std::string> options;
   std::vector<ValueHeader> outputs;
+  bool has_passes = false;
   PassTrace trace;
   std::vector<FileHeader> files;
 };

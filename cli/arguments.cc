@@ -18,6 +18,7 @@ Invocation parse_arguments(int argc, char** argv) {
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(28);
   add_verify(app, invocation);
+  add_passes(app, invocation);
   add_run(app, invocation);
   add_golden(app, invocation);
   add_check(app, invocation);

@@ -14,15 +14,21 @@ namespace {
 struct ListedBackend {
   std::string spec;
   BackendOffer offer;
-  std::string error;  // why it cannot start
+  std::string error;                // why it cannot start
+  std::vector<std::string> passes;  // only of one that is asked for by name
 
   std::string name() const { return error.empty() ? offer.info.name : spec; }
   bool is_missing() const { return error.find("install it with: ") != std::string::npos; }
 };
 
-ListedBackend ask_backend(const BackendOptions& options) {
+ListedBackend ask_backend(const BackendOptions& options, bool with_passes) {
   try {
-    return {options.spec, Backend::start(options)->offer()};
+    const std::unique_ptr<Backend> backend = Backend::start(options);
+    ListedBackend listed{options.spec, backend->offer()};
+    for (const PassRun& pass : with_passes ? backend->list_passes() : std::vector<PassRun>()) {
+      if (!pass.is_required) listed.passes.push_back(pass.name);
+    }
+    return listed;
   } catch (const BackendFailure& failure) {
     return {.spec = options.spec, .error = failure.what()};
   }
@@ -37,12 +43,13 @@ std::vector<std::string> backend_cells(const ListedBackend& backend) {
           offer.info.device,
           offer.info.precision,
           fmt::format("{}", fmt::join(offer.formats, " ")),
+          offer.has_passes ? "yes" : "no",
           fmt::format("{}", fmt::join(options, " "))};
 }
 
 std::string backend_table(const std::vector<ListedBackend>& backends) {
   std::vector<std::vector<std::string>> rows{
-      {"backend", "version", "device", "precision", "formats", "options"}};
+      {"backend", "version", "device", "precision", "formats", "passes", "options"}};
   std::vector<size_t> widths(rows[0].size());
   for (const ListedBackend& backend : backends) {
     if (backend.error.empty()) {
@@ -84,6 +91,8 @@ std::string backend_details(const ListedBackend& backend) {
   add("formats", fmt::format("{}", fmt::join(offer.formats, ", ")));
   std::string_view label = "options";
   for (const auto& [key, help] : offer.options) add(std::exchange(label, ""), key + ": " + help);
+  label = "passes";
+  for (const std::string& pass : backend.passes) add(std::exchange(label, ""), pass);
   return text;
 }
 
@@ -98,7 +107,9 @@ Json backend_json(const ListedBackend& backend) {
                 {"device", offer.info.device},
                 {"precision", offer.info.precision},
                 {"formats", offer.formats},
-                {"options", offer.options}});
+                {"options", offer.options},
+                {"has_passes", offer.has_passes}});
+  if (!backend.passes.empty()) entry["passes"] = backend.passes;
   return entry;
 }
 
@@ -112,7 +123,7 @@ Report list_backends(const BackendOptions& options) {
     BackendOptions one = options;
     one.spec = spec;
     one.installs = is_named;
-    answers.push_back(std::async(std::launch::async, ask_backend, one));
+    answers.push_back(std::async(std::launch::async, ask_backend, one, is_named));
   }
   std::vector<ListedBackend> backends;
   Json entries = Json::array();

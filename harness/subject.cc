@@ -122,6 +122,19 @@ Subject::Subject(Backend& backend, const Workload& workload, const std::string& 
     counterpart_ = counterparts(model_, *other_);
   }
   if (recorded_ != nullptr) recorded_->bind(workload, file());
+  backend_.expect_shapes(open_shapes(workload));
+}
+
+std::map<std::string, Dims> Subject::open_shapes(const Workload& workload) const {
+  std::map<std::string, Dims> shapes;
+  Tensors inputs;
+  for (size_t i = 0; i < model_.inputs.size(); ++i) {
+    const int theirs = counterpart_[model_.inputs[i]];
+    if (theirs == kNone || file().tensors[theirs].declared.shape.is_known()) continue;
+    if (inputs.empty()) inputs = workload.case_at(0).steps[0];
+    if (inputs[i] && !inputs[i].is_list()) shapes[file().tensors[theirs].name] = inputs[i].dims();
+  }
+  return shapes;
 }
 
 bool Subject::can_tap(int tensor) const {

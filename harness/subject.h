@@ -49,6 +49,7 @@ class Subject {
 
  private:
   const LoadedModel& file() const { return other_ ? *other_ : model_; }
+  std::map<std::string, Dims> open_shapes(const Workload& workload) const;
 
   std::unique_ptr<Backend> owned_;
   Backend& backend_;

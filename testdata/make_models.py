@@ -3,6 +3,7 @@
 classifier.onnx is a small convolutional network with seeded weights. The other two are what a
 pass that folds batch normalizations into convolutions makes of it: classifier_folded_correctly.onnx
 is right, and classifier_folded.onnx leaves out epsilon in the depthwise layer.
+padded_pool.onnx is a pattern that onnxoptimizer gets wrong.
 
 golden_v1.h5 is not made here, and must never be made again: it stands for the files that users
 keep. It is of y = tanh(x · [[1, 2], [3, 4], [5, 6]] / 7 + [0.25, -0.25]), in two cases.
@@ -93,16 +94,33 @@ class Classifier:
         return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
 
 
+def padded_pool() -> onnx.ModelProto:
+    """Pads with zeros and then pools, so that no maximum on the border is negative."""
+    nodes = [
+        helper.make_node("Identity", ["x"], ["copied"], "copy"),
+        helper.make_node("Pad", ["copied", "pads"], ["padded"], "pad"),
+        helper.make_node("MaxPool", ["padded"], ["y"], "pool", kernel_shape=[2, 2]),
+    ]
+    graph = helper.make_graph(
+        nodes,
+        "padded_pool",
+        [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [1, 2, 5, 6])],
+        [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [1, 2, 6, 7])],
+        [numpy_helper.from_array(np.array([0, 0, 1, 1, 0, 0, 1, 1], np.int64), "pads")],
+    )
+    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=Path(__file__).parent)
     folder = parser.parse_args().folder
-    for name, classifier in {
-        "classifier": Classifier(),
-        "classifier_folded": Classifier(fold=True, forget_epsilon_in="depthwise"),
-        "classifier_folded_correctly": Classifier(fold=True),
+    for name, model in {
+        "classifier": Classifier().build(),
+        "classifier_folded": Classifier(fold=True, forget_epsilon_in="depthwise").build(),
+        "classifier_folded_correctly": Classifier(fold=True).build(),
+        "padded_pool": padded_pool(),
     }.items():
-        model = classifier.build()
         onnx.checker.check_model(model, full_check=True)
         onnx.save(model, folder / f"{name}.onnx")
 

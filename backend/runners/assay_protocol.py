@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from importlib import import_module
 from io import BufferedReader
-from typing import Any, NamedTuple, Protocol, Union
+from typing import Any, NamedTuple, Protocol, Union, runtime_checkable
 
 MAGIC = b"ASSAY-RUNNER 1\n"
 CHUNK_BYTES = 1 << 20
@@ -42,6 +42,31 @@ class RefusalError(Exception):
     """The runtime cannot do what was asked."""
 
 
+class Compilation:
+    """What a load asks of a compiler, and what the compiler did. It is sent back even if the load
+    fails."""
+
+    def __init__(self, request: Mapping[str, Any]) -> None:
+        asked = request.get("passes")
+        self.shapes: dict[str, list[int]] = request.get("shapes", {})
+        self.is_traced = asked is not None
+        self.only: list[str] | None = (asked or {}).get("only")
+        self.show: str = (asked or {}).get("show", "")
+        self.passes: list[dict[str, Any]] = []
+        self.digest = ""
+        self.files: dict[str, bytes] = {}
+
+    def allows(self, name: str) -> bool:
+        return self.only is None or name in self.only
+
+    def report(self, payload: deque[memoryview]) -> dict[str, Any]:
+        if not self.is_traced:
+            return {}
+        payload.extend(map(memoryview, self.files.values()))
+        files = [{"name": name, "bytes": len(data)} for name, data in self.files.items()]
+        return {"passes": self.passes, "digest": self.digest, "files": files}
+
+
 class Adapter(Protocol):
     """One runtime. It is made from the options and the precision; any method may raise."""
 
@@ -57,6 +82,16 @@ class Adapter(Protocol):
         """`inputs` are in the model's order. An output may be left out."""
 
     def reset(self) -> None: ...
+
+
+@runtime_checkable
+class Compiler(Protocol):
+    """An adapter whose passes can be listed and switched off has these in place of `load`."""
+
+    def list_passes(self) -> list[dict[str, Any]]:
+        """The name of each, and whether it is required."""
+
+    def compile_and_load(self, path: str, compilation: Compilation) -> dict[str, Any]: ...
 
 
 def check_choice(what: str, given: str, valid: Collection[str]) -> None:
@@ -126,6 +161,7 @@ class Server:
         self.requests = requests
         self.make_adapter = make_adapter
         self.adapter: Adapter
+        self.compilation: Compilation  # of the request in hand
         self.loaded = False
         self.unread = 0  # bytes of the request in hand
         self.payload: deque[memoryview] = deque()  # of the reply
@@ -133,7 +169,14 @@ class Server:
     def answer(self, request: dict[str, Any]) -> deque[memoryview]:
         self.unread = count_bytes(request.get("files", []) + request.get("inputs", []))
         self.payload = deque()
-        handlers = {"hello": self.hello, "load": self.load, "run": self.run, "reset": self.reset}
+        self.compilation = Compilation(request)
+        handlers = {
+            "hello": self.hello,
+            "passes": self.passes,
+            "load": self.load,
+            "run": self.run,
+            "reset": self.reset,
+        }
         try:
             if request["request"] not in handlers:
                 raise RefusalError(f"this runner has no request '{request['request']}'")
@@ -142,6 +185,7 @@ class Server:
             status = "usage" if isinstance(error, UsageError) else "refused"
             reply = {"status": status, "error": str(error) or type(error).__name__}
             self.payload.clear()
+        reply.update(self.compilation.report(self.payload))
         while self.unread:
             self.read(min(self.unread, CHUNK_BYTES))
         self.payload.appendleft(memoryview(json.dumps(reply).encode() + b"\n"))
@@ -176,7 +220,10 @@ class Server:
 
     def hello(self, request: dict[str, Any]) -> dict[str, Any]:
         self.adapter = self.make_adapter(request["options"], request["precision"])
-        return self.adapter.describe()
+        return {**self.adapter.describe(), "has_passes": isinstance(self.adapter, Compiler)}
+
+    def passes(self, request: dict[str, Any]) -> dict[str, Any]:
+        return {"passes": self.adapter.list_passes() if isinstance(self.adapter, Compiler) else []}
 
     def load(self, request: dict[str, Any]) -> dict[str, Any]:
         self.loaded = False
@@ -184,7 +231,10 @@ class Server:
         is_large = self.unread >= TRIM_BYTES
         with tempfile.TemporaryDirectory(prefix="model-") as folder:
             paths = [self.read_file(header, folder) for header in request["files"]]
-            reply = self.adapter.load(paths[0])
+            if isinstance(self.adapter, Compiler):
+                reply = self.adapter.compile_and_load(paths[0], self.compilation)
+            else:
+                reply = self.adapter.load(paths[0])
         if is_large:
             trim_heap()
         self.loaded = True

@@ -5,7 +5,15 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from assay_protocol import RefusalError, Value, check_choice, import_runtime, parse_threads
+from assay_protocol import (
+    Compilation,
+    RefusalError,
+    Value,
+    check_choice,
+    import_runtime,
+    parse_threads,
+)
+from onnxruntime_passes import Optimizers
 
 OPTIONS = {
     "level": "disable, basic, extended, layout or all (default)",
@@ -60,6 +68,7 @@ class Runner:
             )
         self.provider = providers[self.device]
         self.session: Any = None
+        self.optimizers = Optimizers(self.session_options, self.open_session, self.device == "cpu")
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -99,11 +108,21 @@ class Runner:
         # Older releases say only which providers started.
         return {device_of(session.get_providers()[0])}
 
-    def load(self, path: str) -> dict[str, Any]:
+    def open_session(self, model: str | bytes, options: Any, **more: Any) -> Any:
+        return self.ort.InferenceSession(
+            model, options, providers=[self.provider], enable_fallback=0, **more
+        )
+
+    def list_passes(self) -> list[dict[str, Any]]:
+        passes: list[dict[str, Any]] = self.optimizers.listed()
+        return passes
+
+    def compile_and_load(self, path: str, compilation: Compilation) -> dict[str, Any]:
         try:
-            session = self.ort.InferenceSession(
-                path, self.session_options(), providers=[self.provider], enable_fallback=0
-            )
+            if compilation.is_traced:
+                session = self.optimizers.traced_session(path, compilation)
+            else:
+                session = self.open_session(path, self.session_options())
         except Exception as error:
             scratch = os.path.join(os.path.dirname(path), "")
             raise RefusalError(str(error).replace(scratch, "")) from error

@@ -66,9 +66,7 @@ class Verification {
         locate_hidden_fault(model_, plan_, subject_, reference_, trials_, progress_);
       if (criteria_.names_lower_precision) name_lower_precision();
     } catch (const BackendFailure& failure) {
-      findings_.failure =
-          fmt::format("{}\nThis was with inner tensors as outputs; --outputs-only leaves them out.",
-                      failure.what());
+      do_without_taps(failure.what());
     }
     findings_.criteria = criteria_;
     for (Trial& trial : trials_) findings_.trials.push_back(std::move(trial));
@@ -150,6 +148,20 @@ class Verification {
       if (*trial.roundings == 0 && !is_one_step) continue;
       score.wrong.clear();
       score.worst = score.resolution = 0;
+    }
+  }
+
+  /// A program that is wrong as it ships stays wrong, though it fails once it is tapped.
+  void do_without_taps(const std::string& failure) {
+    for (Trial& trial : trials_) {
+      if (trial.judge) judge_outputs_alone(trial);
+    }
+    if (std::ranges::any_of(trials_, &Trial::is_wrong)) {
+      findings_.notes.push_back("with inner tensors as outputs, " +
+                                failure.substr(0, failure.find('\n')));
+    } else {
+      findings_.failure =
+          failure + "\nThis was with inner tensors as outputs; --outputs-only leaves them out.";
     }
   }
 

@@ -205,6 +205,8 @@ std::string quantized_text(const VerifyOptions& options, const Summary& summary)
   return text + "\n";
 }
 
+}  // namespace
+
 std::string cases_text(const VerifyOptions& options, const Workload& workload) {
   const WorkloadOptions& work = options.workload;
   std::string text = count_of(workload.case_count(), "case");
@@ -218,8 +220,6 @@ std::string cases_text(const VerifyOptions& options, const Workload& workload) {
   return work.steps > 1 ? fmt::format("{}, {} steps", text, work.steps) : text;
 }
 
-}  // namespace
-
 std::string headline_text(Verdict verdict, const VerifyOptions& options, const Workload& workload,
                           const Findings& findings) {
   std::string backend = options.backend.spec.empty() ? "the backend" : options.backend.spec;
@@ -230,10 +230,10 @@ std::string headline_text(Verdict verdict, const VerifyOptions& options, const W
                                            cases_text(options, workload))));
 }
 
-std::string verdict_text(const VerifyOptions& options, const Workload& workload,
-                         const Findings& findings, const Summary& summary) {
+std::string findings_text(const VerifyOptions& options, const Workload& workload,
+                          const Findings& findings, const Summary& summary) {
   const Model& model = workload.model;
-  std::string text = headline_text(summary.verdict, options, workload, findings);
+  std::string text;
   if (summary.verdict == Verdict::failed) {
     text += "  ";
     for (const char c : printable(findings.failure, true))
@@ -277,6 +277,13 @@ std::string verdict_text(const VerifyOptions& options, const Workload& workload,
   }
   for (const std::string& note : summary.notes)
     text += fmt::format("  note: {}\n", printable(note));
+  return text;
+}
+
+std::string verdict_text(const VerifyOptions& options, const Workload& workload,
+                         const Findings& findings, const Summary& summary) {
+  std::string text = headline_text(summary.verdict, options, workload, findings) +
+                     findings_text(options, workload, findings, summary);
   if (summary.verdict == Verdict::wrong && !findings.is_recorded &&
       (options.out.empty() || options.outputs_only)) {
     text += "\n" + next_commands(options);

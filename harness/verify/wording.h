@@ -16,4 +16,11 @@ std::string verdict_text(const VerifyOptions& options, const Workload& workload,
 std::string verdict_json(const Workload& workload, const Findings& findings,
                          const Summary& summary);
 
+/// The lines between its first and the next command.
+std::string findings_text(const VerifyOptions& options, const Workload& workload,
+                          const Findings& findings, const Summary& summary);
+
+/// "seed 0", "inputs.npz", "4 cases".
+std::string cases_text(const VerifyOptions& options, const Workload& workload);
+
 }  // namespace assay

@@ -15,7 +15,7 @@ TESTDATA = CHECKOUT / "testdata"
 def test_the_script_reproduces_the_committed_files(tmp_path):
     subprocess.run([sys.executable, TESTDATA / "make_models.py", tmp_path], check=True)
     written = list(tmp_path.iterdir())
-    assert len(written) == 3
+    assert len(written) == 4
     for path in written:
         assert path.read_bytes() == (TESTDATA / path.name).read_bytes(), path.name
 
