@@ -7,10 +7,12 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from environment import CACHE, SHARED, AssayError, assay_report, require_binary
 from tables import print_table
 
@@ -47,6 +49,21 @@ def pass_arguments(case: Case, python: Path) -> list[str]:
     return ["--tool", tool, "--passes", ",".join(["eliminate_deadend", *case["passes"]])]
 
 
+def computes_right(arguments: list[str | Path], folder: Path) -> bool:
+    """By NumPy, not by assay: some faults lie in kernels that only some processors run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        assay_report("run", *arguments, "-o", f"{scratch}/got.npz")
+        got = dict(np.load(f"{scratch}/got.npz"))
+
+    def matches(file: str) -> bool:
+        return all(
+            got[name].shape == value.shape and np.allclose(got[name], value, 1e-6, 1e-6, True)
+            for name, value in np.load(folder / file).items()
+        )
+
+    return matches("expected.npz") and not matches("observed.npz")
+
+
 def check(folder: Path, environments: Path) -> tuple[list[str], list[str]]:
     """What assay said, and in what that differs from the case."""
     case = json.loads((folder / "case.json").read_text())
@@ -55,6 +72,12 @@ def check(folder: Path, environments: Path) -> tuple[list[str], list[str]]:
     common += ["--python", python, "--precision", "fp32"]
     against: list[str | Path] = ["--against", folder / case["against"]] if "against" in case else []
     report = assay_report("verify", *common, *against, "--backend", case["backend"])
+    is_missed = (case["verdict"], report["verdict"]) == ("wrong", "agrees") and not against
+    if is_missed and computes_right([*common, "--backend", case["backend"]], folder):
+        recorded = f"recorded:{folder / 'observed.npz'}"
+        verdict = assay_report("verify", *common, "--backend", recorded)["verdict"]
+        said = f"no fault on this processor; {verdict} as recorded"
+        return [said, "", ""], [] if verdict == "wrong" else ["not wrong"]
     blame = report.get("first_wrong") or {"tensors": [], "hidden_by_taps": False}
 
     misses = [] if report["verdict"] == case["verdict"] else [f"not {case['verdict']}"]

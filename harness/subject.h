@@ -24,7 +24,7 @@ class Subject {
   /// another is started.
   Subject(Backend& backend, const Workload& workload, const std::string& against);
 
-  /// Whether the backend can be asked for this tensor. Constants never are: runtimes fold them, and
+  /// Whether the backend can be asked for this tensor. Constants are not: runtimes fold them, and
   /// some then return garbage.
   bool can_tap(int tensor) const;
 

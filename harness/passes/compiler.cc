@@ -183,11 +183,11 @@ class CompilerSearch {
       const auto is_likely = [&](const auto& pass) {
         return build.state_of(pass) >= State::changed;
       };
-      const auto unlikely = std::ranges::stable_partition(suspects, is_likely);
+      const auto unlikely = std::stable_partition(suspects.begin(), suspects.end(), is_likely);
       const auto first = [&](size_t count) { return plus(base, std::span(suspects).first(count)); };
       size_t sound = 0;
       size_t faulty = suspects.size();
-      for (size_t next = unlikely.begin() - suspects.begin(); faulty - sound > 1; next = 0) {
+      for (size_t next = unlikely - suspects.begin(); faulty - sound > 1; next = 0) {
         if (next <= sound || next >= faulty) next = (sound + faulty) / 2;
         (is_sound(first(next)) ? sound : faulty) = next;
       }

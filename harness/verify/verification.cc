@@ -62,8 +62,10 @@ class Verification {
       const bool has_doubt = std::ranges::any_of(trials_, [](auto& one) { return !!one.judge; });
       if (depth_ >= Depth::nodes || (depth_ == Depth::nodes_in_doubt && has_doubt)) judge_nodes();
       for (Trial& trial : trials_) conclude(trial);
-      if (depth_ == Depth::blame)
+      if (depth_ == Depth::blame) {
         locate_hidden_fault(model_, plan_, subject_, reference_, trials_, progress_);
+        judge_folded_constants();
+      }
       if (criteria_.names_lower_precision) name_lower_precision();
     } catch (const BackendFailure& failure) {
       do_without_taps(failure.what());
@@ -282,6 +284,32 @@ class Verification {
       trial.nodes.steps = std::move(found.steps);
       certify(trial, legal);
       if (trial.nodes.wrong.empty()) find_amplification(trial);
+    }
+  }
+
+  /// A constant that was folded wrongly shows in the node that reads it. A tapped constant may be
+  /// garbage, so it takes the blame only if that node agrees with it.
+  void judge_folded_constants() {
+    std::vector<int> taps = plan_.taps;
+    for (const Trial& trial : trials_) {
+      for (const WrongNode& fault : trial.nodes.wrong) {
+        for (const int tensor : fault.tensors) {
+          if (model_.tensors[tensor].is_constant) taps = joined(std::move(taps), {tensor});
+        }
+      }
+    }
+    if (taps.size() == plan_.taps.size()) return;
+    std::ranges::stable_sort(taps, {}, [&](int tap) { return model_.tensors[tap].producer; });
+    std::vector<TappedRun> runs = run_tapped(taps);
+    for (size_t i = 0; i < trials_.size(); ++i) {
+      Trial& trial = trials_[i];
+      std::vector<WrongNode>& found = runs[i].nodes.wrong;
+      if (trial.nodes.wrong.empty() || found.empty()) continue;
+      const WrongNode& reader = trial.nodes.wrong[0];
+      const bool is_cleared = std::ranges::count(found, reader.node, &WrongNode::node) == 0;
+      if (is_cleared && std::ranges::count(reader.tensors, found[0].tensor) > 0) {
+        trial.nodes.wrong = std::move(found);
+      }
     }
   }
 

@@ -55,3 +55,16 @@ def test_the_region_is_blamed(assay, tmp_path, why):
     report = verify_chain(assay, tmp_path, faults, status=1)
     assert [(one["tensors"], len(one["cured_by_taps"])) for one in report["wrong"]] == expected
     assert all(one["hidden_by_taps"] for one in report["wrong"])
+
+
+def test_a_constant_that_was_folded_wrongly_is_blamed_and_not_its_reader(assay, tmp_path):
+    inputs = {"x": bell(3, 4)}
+
+    def folding(op, reader="Add"):
+        nodes = [node(op, ["a", "b"], ["c"]), node(reader, ["x", "c"], ["y"])]
+        return make_model(nodes, inputs, constants={"a": bell(4, seed=1), "b": bell(4, seed=2)})
+
+    case = save_case(tmp_path, folding("Min"), inputs)
+    for other, blamed in ((folding("Max"), "Min"), (folding("Min", "Sub"), "Add")):
+        against = ["--against", *save_case(tmp_path, other, name="other"), "--backend", "reference"]
+        assert assay.report("verify", *case, *against, status=1)["first_wrong"]["op"] == blamed
