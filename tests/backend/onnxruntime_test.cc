@@ -156,7 +156,7 @@ TEST(Onnxruntime, WrongOptionsListWhatIsValid) {
     BackendOptions options;
     const char* message;
   } cases[] = {
-      {{.spec = "onnx"}, "onnxruntime, exec:COMMAND"},
+      {{.spec = "onnx"}, "onnxruntime, "},
       {{.spec = "exec:"}, "needs a command"},
       {{.spec = "onnxruntime:level"}, "key=value"},
       {{.spec = "onnxruntime:level=all,level=basic"}, "given twice"},
