@@ -55,9 +55,12 @@ void follow_quantization(Net& net) {
   }
 }
 
+/// The encoded step that gives each constant.
+using Fills = std::unordered_map<std::string, Bytes>;
+
 /// Fills become constants. Any other step of the init net runs first, numbered after the last.
-std::vector<Bytes> add_init_net(Net& net, const NetFile& init, const NetFile& predict) {
-  std::vector<Bytes> fills;
+Fills add_init_net(Net& net, const NetFile& init, const NetFile& predict) {
+  Fills fills;
   std::unordered_map<std::string, size_t> position;
   for (const Step& step : init.steps) {
     const Tensor value = at_place(place_of(step), [&] { return filled_by(step); });
@@ -71,8 +74,7 @@ std::vector<Bytes> add_init_net(Net& net, const NetFile& init, const NetFile& pr
     if (position.emplace(name, net.constants.size()).second) net.constants.push_back({name});
     net.constants[position[name]].tensor = value;
     if (step.op.starts_with("Int8")) net.quantization[name] = declared_steps(step);
-    fills.push_back(Bytes::of(wire::header(kOperator, step.encoded.size())));
-    fills.push_back(step.encoded);
+    fills[name] = step.encoded;
   }
   return fills;
 }
@@ -97,6 +99,16 @@ void add_unwritten_as_inputs(Net& net, const std::vector<std::string>& listed) {
   });
 }
 
+/// A constant that is fed has become an input, and so has no fill.
+std::vector<Bytes> encode_fills(const Net& net, const Fills& fills) {
+  std::vector<Bytes> pieces;
+  for (const NamedTensor& constant : net.constants) {
+    const Bytes& step = fills.at(constant.name);
+    pieces.insert(pieces.end(), {Bytes::of(wire::header(kOperator, step.size())), step});
+  }
+  return pieces;
+}
+
 std::string encode_net(const Net& net, const std::vector<std::string>& taps) {
   std::string encoded;
   for (const Step& step : net.steps) encoded += encode_operator(step);
@@ -117,7 +129,7 @@ LoadedModel load(const Bytes& file, const std::string& path, const LoadOptions& 
   NetFile predict(file);
   Net net;
   Bytes init_net;
-  std::vector<Bytes> fills;
+  Fills fills;
   if (!options.weights.empty()) {
     at_place(options.weights, [&] {
       const NetFile init(open_weights(options, Format::caffe2));
@@ -139,8 +151,9 @@ LoadedModel load(const Bytes& file, const std::string& path, const LoadOptions& 
     if (cut.file_serves(taps) && std::ranges::all_of(taps, is_output)) {
       return Program{"caffe2", {{"predict_net.pb", {own}}, {"init_net.pb", {init_net}}}};
     }
-    return Program{
-        "caffe2", {{"predict_net.pb", {Bytes::of(encode_net(cut, taps))}}, {"init_net.pb", fills}}};
+    return Program{"caffe2",
+                   {{"predict_net.pb", {Bytes::of(encode_net(cut, taps))}},
+                    {"init_net.pb", encode_fills(cut, fills)}}};
   };
   LoadedModel model = lower(std::move(net), rules(), options, write);
   model.path = path;

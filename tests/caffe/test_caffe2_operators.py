@@ -67,6 +67,13 @@ def test_what_cannot_be_computed_is_named(assay, tmp_path, text, message):
     assert message in result.stderr
 
 
+def test_a_backend_gets_no_fill_for_a_blob_that_is_fed(assay, tmp_path):
+    init = op("GivenTensorFill", "", "w", shape=[2], values=[2.0, 3.0])
+    (tmp_path / "init.pbtxt").write_text(init)
+    case = save(tmp_path, op("Mul", "x w", "y"), {"x": M, "w": M})
+    assay.report("verify", *case, "--weights", tmp_path / "init.pbtxt", "--backend", "reference")
+
+
 def test_there_is_no_default_backend(assay, tmp_path):
     result = assay("verify", *save(tmp_path, op("Relu", "x", "y"), {"x": M}))
     assert result.returncode == 2
