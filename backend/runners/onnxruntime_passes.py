@@ -45,6 +45,8 @@ RULES = {
 ALL_RULES = [rule for rules in RULES.values() for rule in rules]
 LOG_LINE = re.compile(r"GraphTransformer (\S+) modified: ([01])(?: with status: (\w+))?")
 INFO = 1
+# It adds its nodes in the order of their addresses, so no two of its graphs have the same bytes.
+UNSTEADY = "NchwcTransformer"
 # The model y = Relu(x), on which the transformers show their names.
 PROBE = bytes.fromhex(
     "08073a330a0c0a0178120179220452656c751201675a0f0a0178120a0a08080112040a020801"
@@ -150,8 +152,14 @@ class Optimizers:
                 if compilation.show:
                     self.session(path, [*off, compilation.show], [], f"{folder}/before.onnx")
                 session = self.session(path, off, log, f"{folder}/after.onnx")
-                if self.can_save:
-                    compilation.digest = digest_of(folder)
+                if self.can_save and not compilation.show:
+                    changed = {name for name, state in log if state == "changed"} - set(RULES)
+                    steady = UNSTEADY not in changed
+                    if not steady:
+                        self.session(path, [*off, UNSTEADY], [], f"{folder}/after.onnx")
+                    compilation.digest = " ".join(
+                        [digest_of(folder), *sorted(() if steady else changed)]
+                    )
                 return session
             finally:
                 states = states_in(log)

@@ -44,9 +44,9 @@ std::string table_text(const Outcome& outcome) {
     text += fmt::format("  {:<{}}  {}{}\n", printable(row.name), std::min<size_t>(width, 48),
                         status_of(row), cause.empty() ? "" : ": " + cause);
   }
-  if (idle + required > 0) {
-    text +=
-        fmt::format("  {} did not fire, and {} that did cannot be switched off\n", idle, required);
+  if (idle > 0) text += fmt::format("  {} more did not fire\n", idle);
+  if (required > 0) {
+    text += fmt::format("  {} more fired, and cannot be switched off\n", required);
   }
   return text;
 }
