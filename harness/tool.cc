@@ -20,7 +20,7 @@ std::string Tool::apply(const Program& model, const std::string& folder,
   namespace fs = std::filesystem;
   for (const char* part : {"/in", "/out"}) fs::remove_all(folder + part);
   const std::string in = write_program(model, folder + "/in");
-  const std::string out = folder + "/out" + in.substr(folder.size() + 3);
+  std::string out = folder + "/out" + in.substr(folder.size() + 3);
   fs::create_directories(fs::path(out).parent_path());
 
   const ShellResult result =
