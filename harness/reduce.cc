@@ -60,6 +60,8 @@ Report reduce_workload(const Workload& workload, Examiner& examiner, const Reduc
                        const Progress& progress) {
   const std::string& name = workload.model.path;
   PendingFolder folder = at_place(options.out, [&] { return PendingFolder(options.out); });
+  // Before the long part, since not every format can be written.
+  Specimen whole = specimen_of(workload, {});
   if (progress) progress("judging the whole model");
   Symptom first = first_symptom(examiner, workload, options.check.empty());
   if (!first.is_fault()) {
@@ -72,7 +74,7 @@ Report reduce_workload(const Workload& workload, Examiner& examiner, const Reduc
           "--match: the model {}{}",
           first.message.empty() ? "is wrong, and does not fail" : "fails in other words: ",
           first.message);
-  Specimen whole = specimen_of(workload, first.inputs);
+  for (const auto& [input, value] : workload.named(first.inputs)) whole.inputs[input] = value;
   const Original original{name, std::ssize(whole.draft.nodes)};
   Search search(examiner, std::move(whole), first, options, progress);
   if (!options.nodes_only) leap(search);

@@ -17,11 +17,14 @@ struct DraftFormat {
   LoadedModel (*load)(const Bytes& file, const std::string& path, const LoadOptions& options);
 };
 
-DraftFormat draft_format(const std::string& name) {
-  if (name == "onnx") return {onnx::read_draft, onnx::write_draft, onnx::load};
-  if (name == "tflite" || name == "circle") {
-    return {tflite::read_draft, tflite::write_draft, tflite::load};
-  }
+const std::map<std::string, DraftFormat> kDraftFormats = {
+    {"onnx", {onnx::read_draft, onnx::write_draft, onnx::load}},
+    {"tflite", {tflite::read_draft, tflite::write_draft, tflite::load}},
+    {"circle", {tflite::read_draft, tflite::write_draft, tflite::load}},
+};
+
+const DraftFormat& draft_format(const std::string& name) {
+  if (has_draft_writer(name)) return kDraftFormats.at(name);
   unsupported("assay writes single ONNX, TFLite and Circle models, but this one is {}", name);
 }
 
@@ -72,6 +75,8 @@ void Draft::drop_unused() {
   std::erase_if(inputs, [&](const std::string& name) { return !used.contains(name); });
   std::erase_if(tensors, [&](const auto& entry) { return !used.contains(entry.first); });
 }
+
+bool has_draft_writer(const std::string& format) { return kDraftFormats.contains(format); }
 
 Draft draft_of(const LoadedModel& model) {
   return at_place(model.path, [&] {

@@ -60,6 +60,8 @@ struct Draft {
   void drop_unused();
 };
 
+bool has_draft_writer(const std::string& format);
+
 /// The model with its cuts, under the same tensor names. Throws Unsupported if its format has no
 /// writer.
 Draft draft_of(const LoadedModel& model);

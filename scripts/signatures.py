@@ -73,7 +73,7 @@ def onnx_attribute(attribute: Any) -> str:
     default = onnx.AttributeProto.FromString(attribute._default_value)
     if default.type:
         return f"{text}={default_text(onnx.helper.get_attribute_value(default))}"
-    return text + "!" * attribute.required
+    return f"{text}!" if attribute.required else text
 
 
 def onnx_lines() -> Iterator[str]:

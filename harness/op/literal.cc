@@ -240,7 +240,7 @@ Tensor OperandText::tensor(DType usual, uint64_t seed) const {
   }
   require(parts.generator.empty(), "it has both a generator and a value");
   const Nest nest(parts.literal);
-  const Tensor given = tensor_of(nest.words, nest.dims, type);
+  Tensor given = tensor_of(nest.words, nest.dims, type);
   if (parts.sizes.empty()) return given;
   if (nest.dims.empty()) return repeated(given, dims);
   require(given.size() == product(dims), "{}{} takes {} values, not {}", type, dims_text(dims),

@@ -74,8 +74,8 @@ std::vector<Site> partners_of(const Specimen& specimen, const Site& axis) {
   std::erase_if(sites, [&](const Site& site) {
     return site == axis || size_at(specimen, site) <= 0 || size_at(specimen, site) % size != 0;
   });
-  std::ranges::stable_partition(sites,
-                                [&](const Site& site) { return size_at(specimen, site) == size; });
+  std::stable_partition(sites.begin(), sites.end(),
+                        [&](const Site& site) { return size_at(specimen, site) == size; });
   return sites;
 }
 

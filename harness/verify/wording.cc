@@ -6,6 +6,7 @@
 #include "harness/explain/numbers.h"
 #include "harness/inputs/bind.h"
 #include "harness/subject.h"
+#include "loader/draft.h"
 
 namespace assay {
 namespace {
@@ -163,7 +164,7 @@ std::string blame_text(const Model& model, const Findings& findings, const Summa
 }
 
 /// The commands that take this run a step further, each on its line.
-std::string next_commands(const VerifyOptions& options) {
+std::string next_commands(const VerifyOptions& options, const std::string& format) {
   const WorkloadOptions& work = options.workload;
   const bool has_original = !options.original.empty();
   const bool repeats = options.outputs_only || has_original || options.atol || options.rtol;
@@ -181,8 +182,9 @@ std::string next_commands(const VerifyOptions& options) {
     return fmt::format("  next: assay verify {}{}\n", command,
                        options.outputs_only ? "" : " -o wrong.h5");
   }
-  const std::string explain = fmt::format("  next: assay explain {}\n", command);
-  if (!options.against.empty()) return explain;  // reducing it takes the tool that wrote it
+  std::string explain = fmt::format("  next: assay explain {}\n", command);
+  // Reducing a rewritten model takes the tool that wrote it.
+  if (!options.against.empty() || !has_draft_writer(format)) return explain;
   return explain + fmt::format("  next: assay reduce {} -o repro\n", command);
 }
 
@@ -286,7 +288,7 @@ std::string verdict_text(const VerifyOptions& options, const Workload& workload,
                      findings_text(options, workload, findings, summary);
   if (summary.verdict == Verdict::wrong && !findings.is_recorded &&
       (options.out.empty() || options.outputs_only)) {
-    text += "\n" + next_commands(options);
+    text += "\n" + next_commands(options, workload.model.format);
   }
   return text;
 }

@@ -65,7 +65,9 @@ OperatorSignature signature_of(const std::string& op, int opset) {
   using namespace naming;
   const size_t dot = op.rfind('.');
   const std::string domain = dot == std::string::npos ? "" : op.substr(0, dot);
-  const auto lines = std::ranges::equal_range(kLines, std::string_view(op), {}, op_of);
+  std::vector<std::string_view> lines;
+  std::ranges::copy_if(kLines, std::back_inserter(lines),
+                       [&](std::string_view line) { return op_of(line) == op; });
   const int first = version_of(lines.front());
   if (opset == 0) opset = domain.empty() ? std::max(kUsualOpset, first) : version_of(lines.back());
   require(opset >= first, "it came with opset {}, so opset {} does not have it", first, opset);
