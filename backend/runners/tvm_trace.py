@@ -42,7 +42,7 @@ class PassWatcher:
             # Not the module itself: a pass may change it in place.
             self.before = tvm_ffi.structural_hash(module)
             if info.name == self.compilation.show:
-                self.before_text = module.script(show_meta=True)
+                self.before_text = module.script()
         self.running.append(info.name)
 
     def run_after_pass(self, module: Any, info: Any) -> None:
@@ -57,7 +57,7 @@ class PassWatcher:
         self.note(info.name, "changed" if has_changed else "unchanged")
         if has_changed and info.name == self.compilation.show and not self.compilation.files:
             self.compilation.files["before.py"] = self.before_text.encode()
-            self.compilation.files["after.py"] = module.script(show_meta=True).encode()
+            self.compilation.files["after.py"] = module.script().encode()
 
     def described(self) -> list[dict[str, Any]]:
         """A pass that is still running has failed."""

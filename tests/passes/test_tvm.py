@@ -48,14 +48,14 @@ def statuses(report):
 
 
 def test_a_wrong_pass_in_the_middle_is_the_one_named(tvm, dense, tmp_path):
-    options = f"passes={OWN}:harmless+{OWN}:double_the_bias@FuseOps"
+    options = f"passes={OWN}:harmless+{OWN}:negate_fused@FuseOps"
     report = tvm("passes", *dense, "-o", tmp_path / "kept", options=options, status=1)
-    assert report["passes"] == ["double_the_bias"]
+    assert report["passes"] == ["negate_fused"]
     found = statuses(report)
     assert found["harmless"] == found["FuseOps"] == found["FuseTIR"] == "agrees"
     order = list(found)
-    assert order.index("FuseOps") < order.index("double_the_bias") < order.index("FuseTIR")
-    kept = tmp_path / "kept" / "double_the_bias"
+    assert order.index("FuseOps") < order.index("negate_fused") < order.index("FuseTIR")
+    kept = tmp_path / "kept" / "negate_fused"
     assert (kept / "before.py").read_text() != (kept / "after.py").read_text()
 
 

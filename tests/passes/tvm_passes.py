@@ -6,16 +6,15 @@ from tvm.relax.dpl import is_op, wildcard
 
 
 @relax.expr_functor.mutator
-class Doubler(relax.PyExprMutator):
-    def visit_constant_(self, constant):
-        value = constant.data.numpy()
-        return relax.const(value * 2) if value.shape == (6,) else constant
+class Negater(relax.PyExprMutator):
+    def visit_call_(self, call):
+        return relax.op.negative(call) if isinstance(call.op, relax.GlobalVar) else call
 
 
-def double_the_bias(module):
-    """Changes the module in place, as many hand-written passes do."""
-    module["main"] = Doubler(module).visit_expr(module["main"])
-    return module
+def negate_fused(module):
+    """Flips the sign of what each fused function returns."""
+    module["main"] = Negater(module).visit_expr(module["main"])
+    return relax.transform.LegalizeOps()(module)
 
 
 @tvm.transform.module_pass(opt_level=3)
