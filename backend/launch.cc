@@ -100,20 +100,6 @@ std::string packages_of(const std::string& name,
   return exists(checkout() + "/scripts/requirements/" + own + ".txt") ? own : name;
 }
 
-/// Under scripts/assay, a backend's pinned packages are installed on first use. If that fails, the
-/// runner says what it lacks: its Python may well be on another machine.
-void install_if_missing(const std::string& packages) {
-  const std::string root = from_environment("ASSAY_CHECKOUT");
-  if (root.empty() || exists(root + "/.venv/assay-" + packages) ||
-      exists(fmt::format("{0}/.venv-{1}/assay-{1}", root, packages)) ||
-      !exists(root + "/scripts/requirements/" + packages + ".txt")) {
-    return;
-  }
-  const int status =
-      std::system((R"("$ASSAY_CHECKOUT/scripts/setup" backend )" + packages).c_str());
-  if (WIFSIGNALED(status)) std::raise(WTERMSIG(status));
-}
-
 Command python_command(const BackendOptions& options, const std::string& packages) {
   std::string python = options.python.empty() ? from_environment("ASSAY_PYTHON") : options.python;
   Command command;
@@ -135,6 +121,18 @@ Command python_command(const BackendOptions& options, const std::string& package
 }
 
 }  // namespace
+
+void install_if_missing(const std::string& packages) {
+  const std::string root = from_environment("ASSAY_CHECKOUT");
+  if (root.empty() || exists(root + "/.venv/assay-" + packages) ||
+      exists(fmt::format("{0}/.venv-{1}/assay-{1}", root, packages)) ||
+      !exists(root + "/scripts/requirements/" + packages + ".txt")) {
+    return;
+  }
+  const int status =
+      std::system((R"("$ASSAY_CHECKOUT/scripts/setup" backend )" + packages).c_str());
+  if (WIFSIGNALED(status)) std::raise(WTERMSIG(status));
+}
 
 std::vector<std::string> built_in_backends() {
   std::vector<std::string> names;

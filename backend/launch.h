@@ -21,6 +21,10 @@ Launch plan_launch(const BackendOptions& options);
 
 std::vector<std::string> built_in_backends();
 
+/// Under scripts/assay, a list in scripts/requirements is installed on first use. If that fails,
+/// the runner says what it lacks: its Python may well be on another machine.
+void install_if_missing(const std::string& packages);
+
 /// The Python that a runner on this machine gets when the options name none.
 std::string local_python();
 

@@ -61,6 +61,8 @@ class Process {
   explicit Process(Command command);
   ~Process() { stop(); }
 
+  pid_t id() const { return child_; }
+
   // Our ends of the child's standard streams. None of them blocks. We also hold the other end of
   // its input, so writing to a dead child never raises SIGPIPE.
   int input() const { return input_.writer(); }

@@ -27,6 +27,7 @@ Invocation parse_arguments(int argc, char** argv) {
   add_reduce(app, invocation);
   add_diff(app, invocation);
   add_inspect(app, invocation);
+  add_suite(app, invocation);
   add_backends(app, invocation);
   add_operators(app, invocation);
   try {

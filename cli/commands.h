@@ -15,6 +15,7 @@ void add_explain(CLI::App& app, Invocation& invocation);
 void add_reduce(CLI::App& app, Invocation& invocation);
 void add_diff(CLI::App& app, Invocation& invocation);
 void add_inspect(CLI::App& app, Invocation& invocation);
+void add_suite(CLI::App& app, Invocation& invocation);
 void add_backends(CLI::App& app, Invocation& invocation);
 void add_operators(CLI::App& app, Invocation& invocation);
 

@@ -79,6 +79,20 @@ bool LastOperator::made(const Tensor& truth) const {
   return truth.size() > 0 && shares_buffer(result_, truth);
 }
 
+Tensor LastOperator::sightings() const {
+  return Tensor::of_sizes(
+      {arithmetic_, saw_rounding_, saw_step_, saw_step_on_data_, saw_inner_step_, saw_random_});
+}
+
+void LastOperator::set_sightings(const Tensor& kept) {
+  arithmetic_ = static_cast<int>(kept.int_at(0));
+  int64_t position = 0;
+  for (bool* saw :
+       {&saw_rounding_, &saw_step_, &saw_step_on_data_, &saw_inner_step_, &saw_random_}) {
+    *saw = kept.int_at(++position) != 0;
+  }
+}
+
 bool LastOperator::rounded(const Tensor& truth) const {
   return made(truth) && graph_->nodes[index_].op->as<Rounded>() != nullptr;
 }

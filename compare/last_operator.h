@@ -47,6 +47,10 @@ class LastOperator final : public Interpreter {
   bool rounded(const Tensor& truth) const;
   bool saw_random() const { return saw_random_; }
 
+  /// What the `saw_` functions say, so that it can be kept with the results of a run.
+  Tensor sightings() const;
+  void set_sightings(const Tensor& kept);
+
  private:
   Tensors evaluate(const Graph& graph, int index, Tensors& operands) override;
   bool made(const Tensor& truth) const;

@@ -31,6 +31,15 @@ constexpr int64_t kFarOutBeyondChance = 16;
 
 constexpr double kCoarseResolution = 1e-3;
 
+std::string name_of(const ShadowOptions& shadow) {
+  std::string name = fmt::format("shadow {} {} {} {} {} {} ", shadow.precision.name(),
+                                 shadow.precision.narrows_float64, shadow.seed, shadow.amplitude,
+                                 shadow.careful, shadow.keeps_rounding);
+  if (shadow.direct == nullptr) return name;
+  for (const bool is_direct : *shadow.direct) name += is_direct ? '1' : '0';
+  return name;
+}
+
 }  // namespace
 
 bool all_agree(const std::vector<Score>& scores) {
@@ -45,18 +54,30 @@ bool is_coarse(const std::vector<Score>& scores) {
 
 RegionJudge::RegionJudge(const Graph& graph, Region region, Tensors inputs,
                          const Criteria& criteria, const std::vector<bool>* direct,
-                         CarriedState state)
+                         CarriedState state, RunMemory memory)
     : graph_(graph),
       region_(std::move(region)),
       inputs_(std::move(inputs)),
       criteria_(criteria),
       direct_(direct),
       state_(std::move(state)),
-      truth_(run_.run(graph_, region_, inputs_)) {}
+      memory_(std::move(memory)) {
+  truth_ = recall("truth", [&] {
+    Tensors results = run_.run(graph_, region_, inputs_);
+    has_run_ = true;
+    results.push_back(run_.sightings());
+    return results;
+  });
+  run_.set_sightings(truth_.back());
+  truth_.pop_back();
+}
 
-void RegionJudge::add_shadow(uint64_t seed, double amplitude, bool careful) {
-  const ShadowOptions options{criteria_.precision,           seed, amplitude, careful, direct_,
-                              criteria_.is_rounding_demanded};
+Tensors RegionJudge::recall(const std::string& name,
+                            const std::function<Tensors()>& compute) const {
+  return memory_ ? memory_(name, compute) : compute();
+}
+
+Tensors RegionJudge::run_shadow(const ShadowOptions& options) {
   Shadow shadow(options, &walked_);
   Tensors inputs = inputs_;
   state_.disturb(options, region_, inputs);
@@ -65,12 +86,19 @@ void RegionJudge::add_shadow(uint64_t seed, double amplitude, bool careful) {
     if (is_tap) inputs[i] = shadow.unrounded(inputs[i], i);
   }
   try {
-    const Tensors results = shadow.run(graph_, region_, std::move(inputs));
-    for (size_t i = 0; i < results.size(); ++i)
-      spreads_[i].add(results[i], std::abs(amplitude) > 1);
+    return shadow.run(graph_, region_, std::move(inputs));
   } catch (const Error&) {
     // Noise changed a size or an index into something that cannot run: this shadow says nothing.
+    return {};
   }
+}
+
+void RegionJudge::add_shadow(uint64_t seed, double amplitude, bool careful) {
+  const ShadowOptions options{criteria_.precision,           seed, amplitude, careful, direct_,
+                              criteria_.is_rounding_demanded};
+  const Tensors results =
+      recall(memory_ ? name_of(options) : "", [&] { return run_shadow(options); });
+  for (size_t i = 0; i < results.size(); ++i) spreads_[i].add(results[i], std::abs(amplitude) > 1);
 }
 
 void RegionJudge::use_precision(const Precision& precision) {
@@ -167,9 +195,10 @@ std::vector<Score> RegionJudge::judge_by_shadows(const Tensors& got, Effort effo
 unsigned RegionJudge::matching_roundings(const Tensors& got) const {
   unsigned matches = 0;
   for (const Rounding rounding : kRoundings) {
-    if (std::ranges::equal(WithRounding(rounding).run(graph_, region_, inputs_), got, identical)) {
-      matches |= 1U << static_cast<int>(rounding);
-    }
+    const Tensors results = recall(fmt::format("rounding {}", static_cast<int>(rounding)), [&] {
+      return WithRounding(rounding).run(graph_, region_, inputs_);
+    });
+    if (std::ranges::equal(results, got, identical)) matches |= 1U << static_cast<int>(rounding);
   }
   return matches;
 }
@@ -185,6 +214,10 @@ unsigned RegionJudge::matching_inner_roundings(const Tensors& got) const {
 }
 
 RegionJudge::Verdict RegionJudge::judge(const Tensors& got) {
+  if (!std::exchange(has_run_, true)) {
+    run_ = {};
+    truth_ = run_.run(graph_, region_, inputs_);
+  }
   Verdict verdict;
   if (const unsigned matches = matching_inner_roundings(got)) {
     for (const Tensor& one : got)

@@ -8,6 +8,7 @@
 
 #include "compare/carried_state.h"
 #include "compare/last_operator.h"
+#include "compare/run_memory.h"
 #include "compare/spread.h"
 
 namespace assay {
@@ -16,7 +17,8 @@ class RegionJudge {
  public:
   /// Computes the true values. `graph` and `direct` (see `ShadowOptions`) must outlive the judge.
   RegionJudge(const Graph& graph, Region region, Tensors inputs, const Criteria& criteria,
-              const std::vector<bool>* direct = nullptr, CarriedState state = {});
+              const std::vector<bool>* direct = nullptr, CarriedState state = {},
+              RunMemory memory = {});
 
   const Region& region() const { return region_; }
   const Tensors& truth() const { return truth_; }
@@ -52,6 +54,8 @@ class RegionJudge {
 
  private:
   unsigned matching_inner_roundings(const Tensors& got) const;
+  Tensors recall(const std::string& name, const std::function<Tensors()>& compute) const;
+  Tensors run_shadow(const ShadowOptions& options);
   void add_shadow(uint64_t seed, double amplitude, bool careful);
   bool is_tail_of_fast_convolution(const Score& score) const;
   bool is_settled(const std::vector<Score>& scores) const;
@@ -62,7 +66,9 @@ class RegionJudge {
   Criteria criteria_;
   const std::vector<bool>* direct_;
   CarriedState state_;
+  RunMemory memory_;
   LastOperator run_;
+  bool has_run_ = false;  // otherwise `run_` has only its sightings
   Tensors truth_;
   std::vector<Spread> spreads_;
   WalkedSums walked_;  // only while shadows are being added, as it is large

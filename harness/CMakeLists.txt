@@ -1,8 +1,11 @@
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
+pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 assay_folder(harness
   PUBLIC assay_compare assay_loader assay_store assay_backend
-  PRIVATE nlohmann_json::nlohmann_json Threads::Threads PkgConfig::crypto PkgConfig::re2)
+  PRIVATE nlohmann_json::nlohmann_json Threads::Threads PkgConfig::crypto PkgConfig::re2
+    PkgConfig::toml PkgConfig::xxhash)
 target_compile_definitions(assay_harness PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
 
 # The stand-alone scripts of `reduce` are made from these.
@@ -15,4 +18,9 @@ foreach(script IN LISTS scripts)
   string(APPEND rows "{\"${runtime}\", R\"python(${source})python\"},\n")
 endforeach()
 file(CONFIGURE OUTPUT runtime_scripts.inc CONTENT "@rows@" @ONLY)
+
+# The Dask adapter travels inside the program, as the runners do.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS suite/dask_client.py)
+file(READ suite/dask_client.py dask_client)
+file(CONFIGURE OUTPUT dask_client.inc CONTENT "R\"python(@dask_client@)python\"" @ONLY)
 target_include_directories(assay_harness PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -11,6 +11,8 @@ using Json = nlohmann::ordered_json;
 
 /// Bytes that are not UTF-8 are replaced.
 std::string dump(const Json& json);
+/// The same on one line, without a newline.
+std::string dump_line(const Json& json);
 
 /// JSON has no infinity, so it becomes the largest double, which scripts can still compare.
 Json number_json(double value);

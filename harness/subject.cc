@@ -32,29 +32,23 @@ Tensor as_declared(Tensor got, const Type& declared) {
   return is_float(declared.dtype) || identical(converted(typed, got.dtype()), got) ? typed : got;
 }
 
-std::string own_runtime_of(const std::string& model) {
-  switch (format_of(model)) {
-    case Format::other:
-      return "onnxruntime";
-    case Format::tflite:
-      return "litert";
-    case Format::circle:
-    case Format::nnpackage:
-      return "onert";
-    case Format::graphdef:
-      return "tensorflow";
-    case Format::caffe:
-      return "opencv";
-    case Format::caffe2:
-      break;
-  }
+}  // namespace
+
+std::string own_runtime_for(std::string_view format, const std::string& model) {
+  if (format == "onnx") return "onnxruntime";
+  if (format == "tflite") return "litert";
+  if (format == "circle" || format == "nnpackage") return "onert";
+  if (format == "graphdef") return "tensorflow";
+  if (format == "caffe") return "opencv";
   invalid(
       "{}: Caffe2 has no default backend, as its runtime is no longer released: name your own "
       "with --backend, or compare with a converted model by `assay equiv`",
       model);
 }
 
-}  // namespace
+std::string own_runtime_of(const std::string& model) {
+  return own_runtime_for(to_string(format_of(model)), model);
+}
 
 std::unique_ptr<Backend> start_backend(BackendOptions options, const std::string& model) {
   if (options.spec == kReferenceBackend) return reference_backend();

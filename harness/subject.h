@@ -64,6 +64,10 @@ class Subject {
   bool has_run_ = false;
 };
 
+/// The backend that a model gets by default. Throws InvalidInput if its format has none.
+std::string own_runtime_of(const std::string& model);
+std::string own_runtime_for(std::string_view format, const std::string& model);
+
 /// The format's own runtime if `options` names none; "reference" is assay itself. `model` is the
 /// file that it will run.
 std::unique_ptr<Backend> start_backend(BackendOptions options, const std::string& model);

@@ -45,29 +45,6 @@ Json diagnosis_json(const Model& model, const Summary& summary) {
   return entry;
 }
 
-void keep_tensors(const Workload& workload, const Findings& findings, TensorWriter& writer) {
-  const Model& model = workload.model;
-  for (const TrialResult& trial : findings.trials) {
-    const auto add = [&](Role role, int tensor, const Tensor& value) {
-      if (value)
-        writer.add({trial.case_index, trial.step, role}, model.tensors[tensor].name, value);
-    };
-    for (size_t i = 0; i < model.inputs.size(); ++i)
-      add(Role::inputs, model.inputs[i], trial.inputs[i]);
-    for (size_t i = 0; i < findings.judged.size(); ++i) {
-      add(Role::reference, findings.judged[i], trial.truth[i]);
-      add(Role::backend, findings.judged[i], trial.got[i]);
-    }
-    for (const WrongNode& fault : trial.nodes.wrong) {
-      add(Role::reference, fault.tensor, fault.truth);
-      add(Role::backend, fault.tensor, fault.got);
-    }
-  }
-  writer.annotate("model", model.path);
-  writer.annotate("backend", to_string(findings.backend));
-  writer.commit();
-}
-
 }  // namespace
 
 std::string verdict_json(const Workload& workload, const Findings& findings,
@@ -135,6 +112,37 @@ std::unique_ptr<Backend> start_for(const VerifyOptions& options) {
 }
 
 }  // namespace
+
+void keep_tensors(const Workload& workload, const Findings& findings, TensorWriter& writer) {
+  const Model& model = workload.model;
+  for (int index = 0; findings.trials.empty() && index < workload.case_count(); ++index) {
+    const Case one = workload.case_at(index);
+    for (int step = 0; step < std::ssize(one.steps); ++step) {
+      for (const auto& [name, value] : workload.named(one.steps[step])) {
+        if (value) writer.add({index, step, Role::inputs}, name, value);
+      }
+    }
+  }
+  for (const TrialResult& trial : findings.trials) {
+    const auto add = [&](Role role, int tensor, const Tensor& value) {
+      if (value)
+        writer.add({trial.case_index, trial.step, role}, model.tensors[tensor].name, value);
+    };
+    for (size_t i = 0; i < model.inputs.size(); ++i)
+      add(Role::inputs, model.inputs[i], trial.inputs[i]);
+    for (size_t i = 0; i < findings.judged.size(); ++i) {
+      add(Role::reference, findings.judged[i], trial.truth[i]);
+      add(Role::backend, findings.judged[i], trial.got[i]);
+    }
+    for (const WrongNode& fault : trial.nodes.wrong) {
+      add(Role::reference, fault.tensor, fault.truth);
+      add(Role::backend, fault.tensor, fault.got);
+    }
+  }
+  writer.annotate("model", model.path);
+  writer.annotate("backend", to_string(findings.backend));
+  writer.commit();
+}
 
 Report verify(const VerifyOptions& options, const Progress& progress) {
   if (is_against_quantized(options)) return verify_quantized(options, progress);

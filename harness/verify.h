@@ -36,5 +36,7 @@ Report verify_on(Backend& backend, const VerifyOptions& options, const Workload&
 struct Findings;
 Report verify_report(const VerifyOptions& options, const Workload& workload,
                      const Findings& findings);
+/// Writes what `VerifyOptions::out` holds; only the inputs, if the backend gave nothing.
+void keep_tensors(const Workload& workload, const Findings& findings, TensorWriter& writer);
 
 }  // namespace assay

@@ -7,6 +7,7 @@ padded_pool.onnx is a pattern that onnxoptimizer gets wrong.
 
 golden_v1.h5 is not made here, and must never be made again: it stands for the files that users
 keep. It is of y = tanh(x · [[1, 2], [3, 4], [5, 6]] / 7 + [0.25, -0.25]), in two cases.
+The same holds for baseline_v1.json, of `assay suite`.
 """
 
 import argparse

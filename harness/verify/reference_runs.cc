@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "harness/digest.h"
+
 namespace assay {
 namespace {
 
@@ -46,9 +48,16 @@ std::shared_ptr<RegionJudge> ReferenceRuns::judge_for(const std::vector<int>& te
   ValueIds given = value_ids_of(model_, joined(model_.inputs, plan.trusted));
   for (const StateSlot& slot : model_.state) given.push_back(slot.before);
   const Region region = slice(model_.graph, value_ids_of(model_, tensors), given);
+  RunMemory memory;
+  if (memory_) {
+    const std::string prefix = Digest().add(history_of(trial)).add(tensors).add(given).hex();
+    memory = [all = memory_, prefix](const std::string& name, const auto& compute) {
+      return all(prefix + name, compute);
+    };
+  }
   return at_place(model_.path, [&] {
     return std::make_shared<RegionJudge>(model_.graph, region, given_in(trial), criteria_, &direct_,
-                                         trial.state);
+                                         trial.state, memory);
   });
 }
 
@@ -65,7 +74,15 @@ std::shared_ptr<RegionJudge> ReferenceRuns::whole_judge(const TensorPlan& plan,
   return kept.judge;
 }
 
-CarriedState ReferenceRuns::state_after(const TensorPlan& plan, const Trial& trial) const {
+std::string ReferenceRuns::history_of(const Trial& trial) const {
+  const auto before = histories_.find({trial.case_index, trial.step});
+  return Digest().add(before == histories_.end() ? "" : before->second).add(given_in(trial)).hex();
+}
+
+CarriedState ReferenceRuns::state_after(const TensorPlan& plan, const Trial& trial) {
+  if (memory_ && !model_.state.empty()) {
+    histories_[{trial.case_index, trial.step + 1}] = history_of(trial);
+  }
   const ValueIds given = value_ids_of(model_, joined(model_.inputs, plan.trusted));
   const auto known = [&](ValueId id) {
     const size_t i = std::ranges::find(given, id) - given.begin();

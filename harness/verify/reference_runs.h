@@ -21,6 +21,9 @@ class ReferenceRuns {
   /// next. The model must outlive this.
   ReferenceRuns(const Model& model, const VerifyOptions& options, bool is_reused = false);
 
+  /// Whole runs are looked for there first. It must be this model's own.
+  void use_memory(RunMemory memory) { memory_ = std::move(memory); }
+
   const Criteria& criteria() const { return criteria_; }
   /// See `NodeCheck`.
   std::vector<bool>& direct() { return direct_; }
@@ -33,7 +36,7 @@ class ReferenceRuns {
                                          const Trial& trial) const;
   /// The same for `plan.judged`, unless it is kept from an earlier program.
   std::shared_ptr<RegionJudge> whole_judge(const TensorPlan& plan, const Trial& trial);
-  CarriedState state_after(const TensorPlan& plan, const Trial& trial) const;
+  CarriedState state_after(const TensorPlan& plan, const Trial& trial);
 
   /// Whether two programs gave the same outputs but for rounding. Needs `is_reused`.
   bool are_alike(const Findings& first, const Findings& second) const;
@@ -45,12 +48,17 @@ class ReferenceRuns {
     std::shared_ptr<RegionJudge> judge;
   };
 
+  /// A digest of all that the trial was given, in this step and, through its state, before.
+  std::string history_of(const Trial& trial) const;
+
   const Model& model_;
   Criteria criteria_;
   std::vector<bool> direct_;
   bool is_reused_;
   bool is_precision_demanded_;
   std::map<std::pair<int, int>, Kept> kept_;  // by case and step
+  RunMemory memory_;
+  std::map<std::pair<int, int>, std::string> histories_;  // likewise, of the step before
 };
 
 }  // namespace assay

@@ -14,12 +14,6 @@ namespace {
 constexpr size_t kMostOutputsListed = 12;
 constexpr size_t kMostNodesListed = 5;
 
-std::string score_text(double score) {
-  if (std::isinf(score)) return "infinite";
-  if (score >= 1e5) return fmt::format("{:.0e}", score);
-  return fmt::format("{:.{}f}", score, score < 10 ? 1 : 0);
-}
-
 using diagnosis::element_text;
 using diagnosis::index_text;
 
@@ -163,24 +157,22 @@ std::string blame_text(const Model& model, const Findings& findings, const Summa
   return text;
 }
 
-/// The commands that take this run a step further, each on its line.
-std::string next_commands(const VerifyOptions& options, const std::string& format) {
+/// What follows `verify` or `explain`, but for the terms of the verdict.
+std::string run_arguments(const VerifyOptions& options) {
   const WorkloadOptions& work = options.workload;
   const bool has_original = !options.original.empty();
-  const bool repeats = options.outputs_only || has_original || options.atol || options.rtol;
-  std::string command = shell_word(has_original ? options.original : work.model);
-  const auto add = [&](std::string_view flag, const std::string& value) {
-    if (!value.empty()) command += fmt::format(" {} {}", flag, shell_word(value));
-  };
-  add("--against", has_original ? work.model : options.against);
-  add("--backend", options.backend.spec);
-  add("--via", options.backend.via);
-  add("--python", options.backend.python);
-  add("--precision", options.backend.precision);
-  command += workload_arguments(work);
-  if (repeats) {
-    return fmt::format("  next: assay verify {}{}\n", command,
-                       options.outputs_only ? "" : " -o wrong.h5");
+  const std::string& against = has_original ? work.model : options.against;
+  return shell_word(has_original ? options.original : work.model) +
+         (against.empty() ? "" : " --against " + shell_word(against)) +
+         backend_arguments(options.backend) + workload_arguments(work);
+}
+
+/// The commands that take this run a step further, each on its line.
+std::string next_commands(const VerifyOptions& options, const std::string& format) {
+  const std::string command = run_arguments(options);
+  if (options.outputs_only) return fmt::format("  next: assay verify {}\n", command);
+  if (!options.original.empty() || options.atol || options.rtol) {
+    return fmt::format("  next: {} -o wrong.h5\n", verify_command(options));
   }
   std::string explain = fmt::format("  next: assay explain {}\n", command);
   // Reducing a rewritten model takes the tool that wrote it.
@@ -220,6 +212,33 @@ std::string cases_text(const VerifyOptions& options, const Workload& workload) {
     text = workload.case_at(0).origin;
   }
   return work.steps > 1 ? fmt::format("{}, {} steps", text, work.steps) : text;
+}
+
+std::string score_text(double score) {
+  if (std::isinf(score)) return "infinite";
+  if (score >= 1e5) return fmt::format("{:.0e}", score);
+  return fmt::format("{:.{}f}", score, score < 10 ? 1 : 0);
+}
+
+std::string backend_arguments(const BackendOptions& backend) {
+  std::string words;
+  const auto add = [&](std::string_view flag, const std::string& value) {
+    if (!value.empty()) words += fmt::format(" {} {}", flag, shell_word(value));
+  };
+  add("--backend", backend.spec);
+  add("--via", backend.via);
+  add("--python", backend.python);
+  add("--precision", backend.precision);
+  const double timeout = backend.timeout_seconds;
+  if (timeout != BackendOptions().timeout_seconds) add("--timeout", fmt::format("{}", timeout));
+  return words;
+}
+
+std::string verify_command(const VerifyOptions& options) {
+  std::string command = "assay verify " + run_arguments(options);
+  if (options.atol) command += fmt::format(" --atol {}", *options.atol);
+  if (options.rtol) command += fmt::format(" --rtol {}", *options.rtol);
+  return options.outputs_only ? command + " --outputs-only" : command;
 }
 
 std::string headline_text(Verdict verdict, const VerifyOptions& options, const Workload& workload,

@@ -5,6 +5,14 @@
 
 namespace assay {
 
+/// "3.1", "412", "3e+06".
+std::string score_text(double score);
+
+/// The options that name this backend, for a shell. Each follows a space.
+std::string backend_arguments(const BackendOptions& backend);
+/// The command that repeats this verification.
+std::string verify_command(const VerifyOptions& options);
+
 /// The first line, and an empty one.
 std::string headline_text(Verdict verdict, const VerifyOptions& options, const Workload& workload,
                           const Findings& findings);
