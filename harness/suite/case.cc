@@ -26,12 +26,13 @@ class LineWriter {
 
  private:
   void put(const std::string& text) {
-    for (const unsigned char c : text) {
-      if (c < ' ' || c == '%' || c > '~') {
-        line += fmt::format("%{:02x}", c);
-      } else {
-        line += static_cast<char>(c);
-      }
+    const auto is_escaped = [](unsigned char c) { return c < ' ' || c == '%' || c > '~'; };
+    for (std::string_view rest = text; !rest.empty();) {
+      const size_t plain = std::ranges::find_if(rest, is_escaped) - rest.begin();
+      line += rest.substr(0, plain);
+      if (plain == rest.size()) break;
+      line += fmt::format("%{:02x}", static_cast<unsigned char>(rest[plain]));
+      rest.remove_prefix(plain + 1);
     }
     line += '\t';
   }

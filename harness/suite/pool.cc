@@ -77,7 +77,7 @@ class WorkerPool::Workers {
       const Clock::time_point before = Clock::now();
       keep_to_budget();
       // On a machine with thousands of processes, measuring is slow.
-      measured = Clock::now() + 20 * (Clock::now() - before);
+      measured = Clock::now() + 50 * (Clock::now() - before);
     }
   }
 

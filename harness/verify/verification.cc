@@ -81,6 +81,11 @@ class Verification {
     progress_(fmt::format("case {} of {}: {}", trial.case_index + 1, workload_.case_count(), what));
   }
 
+  /// If so, the untouched run has shown them all, as in a model of one node, and serves again.
+  bool are_judged(const std::vector<int>& taps) const {
+    return taps.size() <= plan_.judged.size() && joined(plan_.judged, taps) == plan_.judged;
+  }
+
   void run_as_shipped() {
     subject_.load(plan_.shipped);
     findings_.backend = subject_.info();
@@ -115,7 +120,8 @@ class Verification {
     }
     shipping.wait();
     if (reference_.set_precision(findings_.backend.precision)) first.reset();
-    if (depth_ >= Depth::nodes) loading_.emplace(subject_, [&] { subject_.load(plan_.taps); });
+    if (depth_ >= Depth::nodes && !are_judged(plan_.taps))
+      loading_.emplace(subject_, [&] { subject_.load(plan_.taps); });
 
     for (size_t i = 0; i < trials_.size(); ++i) {
       Trial& trial = trials_[i];
@@ -174,11 +180,16 @@ class Verification {
     std::unordered_map<int, size_t> position_of;
     for (size_t i = 0; i < judged.size(); ++i) position_of[judged[i]] = i;
     at_place(model_.path, [&] { check.begin(trial.step, trial.inputs); });
-    subject_.run(trial.step, trial.inputs, taps, [&](size_t i, Tensor tensor) {
+    const auto receive = [&](size_t i, Tensor tensor) {
       if (i % 8 == 0) tell(fmt::format("tensor {} of {}", i + 1, taps.size()), trial);
       if (position_of.contains(taps[i])) results[position_of[taps[i]]] = tensor;
       at_place(model_.path, [&] { check.receive(i, std::move(tensor)); });
-    });
+    };
+    if (are_judged(taps)) {
+      for (size_t i = 0; i < taps.size(); ++i) receive(i, trial.got[position_of[taps[i]]]);
+    } else {
+      subject_.run(trial.step, trial.inputs, taps, receive);
+    }
     return results;
   }
 
@@ -208,7 +219,7 @@ class Verification {
   };
 
   std::vector<TappedRun> run_tapped(const std::vector<int>& taps) {
-    subject_.load(taps);
+    if (!are_judged(taps)) subject_.load(taps);
     NodeCheck check(model_, taps, criteria_, reference_.direct());
     std::vector<TappedRun> runs;
     for (const Trial& trial : trials_)
