@@ -27,10 +27,6 @@ std::string dump_lossy(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-std::string valid_utf8(std::string_view text) {
-  return Json::parse(dump_lossy(text)).get<std::string>();
-}
-
 /// With a byte replaced, the runner would look for another tensor and call this one missing.
 const std::string& sendable_name(const std::string& name) {
   const bool is_ascii = std::ranges::all_of(name, [](unsigned char byte) { return byte < 0x80; });
@@ -267,6 +263,10 @@ Tensor decode_strings(const Dims& dims, std::string_view bytes) {
   }
   require(bytes.empty(), "the strings of {} leave {} bytes over", tensor, bytes.size());
   return tensor;
+}
+
+std::string valid_utf8(std::string_view text) {
+  return Json::parse(dump_lossy(text)).get<std::string>();
 }
 
 std::string plain_text(std::string_view text) {

@@ -59,6 +59,9 @@ Reply parse_reply(std::string_view line);
 /// The string tensor that `bytes` encode. Throws InvalidInput if they encode another number.
 Tensor decode_strings(const Dims& dims, std::string_view bytes);
 
+/// With the bytes that are not UTF-8 replaced, as they are in JSON.
+std::string valid_utf8(std::string_view text);
+
 /// A runner's words made fit for a terminal or a report: valid UTF-8 with no control codes, no
 /// blank lines, and each line but the first indented.
 std::string plain_text(std::string_view text);

@@ -15,8 +15,6 @@ std::string dump_line(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-std::string valid_utf8(const std::string& text) { return Json::parse(dump_line(text)); }
-
 Json number_json(double value) { return std::clamp(value, -DBL_MAX, DBL_MAX); }
 
 Json tensor_json(const std::string& name, const Type& type) {

@@ -29,8 +29,6 @@ std::string bold(std::string_view text);
 
 /// Users' text with control characters escaped, so that it cannot drive a terminal.
 std::string printable(std::string_view text, bool keep_newlines = false);
-/// With the bytes that are not UTF-8 replaced, as in JSON.
-std::string valid_utf8(const std::string& text);
 /// Users' text as one word of a shell command.
 std::string shell_word(std::string_view text);
 /// "196,608".

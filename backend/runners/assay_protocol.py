@@ -5,10 +5,12 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import shutil
 import sys
 import tempfile
 from collections import deque
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from io import BufferedReader
 from typing import Any, NamedTuple, Protocol, Union, runtime_checkable
@@ -163,6 +165,8 @@ class Server:
         self.adapter: Adapter
         self.compilation: Compilation  # of the request in hand
         self.loaded = False
+        self.loads = 0
+        self.folder = ""  # within the private TMPDIR, so it goes when the runner does
         self.unread = 0  # bytes of the request in hand
         self.payload: deque[memoryview] = deque()  # of the reply
 
@@ -206,6 +210,20 @@ class Server:
             return Container(header["type"], header["form"], items)
         return Tensor(header["type"], header["shape"], self.read(header["bytes"]))
 
+    @contextmanager
+    def model_folder(self) -> Iterator[str]:
+        """Making and removing a folder costs as much as a small model does, so one is emptied and
+        renamed. Each model has a path of its own, since runtimes cache by path."""
+        self.loads += 1
+        old = self.folder or tempfile.mkdtemp(prefix="model-", suffix=".0")
+        self.folder = f"{os.path.splitext(old)[0]}.{self.loads}"
+        os.rename(old, self.folder)
+        try:
+            yield self.folder
+        finally:
+            for entry in list(os.scandir(self.folder)):
+                (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+
     def read_file(self, header: Mapping[str, Any], folder: str) -> str:
         """Spools it to disk, so that the runtime's copy of a model is the only one in memory."""
         path = os.path.join(folder, header["name"])
@@ -229,7 +247,7 @@ class Server:
         self.loaded = False
         self.adapter.unload()
         is_large = self.unread >= TRIM_BYTES
-        with tempfile.TemporaryDirectory(prefix="model-") as folder:
+        with self.model_folder() as folder:
             paths = [self.read_file(header, folder) for header in request["files"]]
             if isinstance(self.adapter, Compiler):
                 reply = self.adapter.compile_and_load(paths[0], self.compilation)

@@ -8,6 +8,9 @@
 #include "harness/check.h"
 #include "harness/digest.h"
 #include "harness/golden/stored_model.h"
+#include "harness/passes/compiler.h"
+#include "harness/passes/model_to_model.h"
+#include "harness/passes/report.h"
 #include "harness/suite/files.h"
 #include "harness/suite/result_of.h"
 #include "harness/tool.h"
@@ -137,6 +140,7 @@ class CaseRun {
   Attempt attempt(const Attempt* first) {
     Attempt made;
     made.result = guarded(one_, [&] {
+      if (one_.kind == Kind::passes) return result_of(one_, passes_judged(made));
       VerifyOptions options = one_.options;
       std::optional<ScratchFolder> scratch;
       if (!one_.tool.empty()) {
@@ -147,13 +151,25 @@ class CaseRun {
       if (scratch) {
         for (std::string* text : {&report.text, &report.json}) hide(scratch->path() + "/", *text);
       }
-      CaseResult result = result_of(one_, report);
-      if (!made.findings.failure.empty() && !made.findings.trials.empty()) {
-        add_outputs_alone(options, made, result);
-      }
-      return result;
+      return result_of(one_, report);
     });
     return made;
+  }
+
+  Report passes_judged(Attempt& made) {
+    const PassesOptions options{.workload = one_.options.workload,
+                                .backend = backend_,
+                                .tool = one_.tool,
+                                .passes = one_.passes,
+                                .atol = one_.options.atol,
+                                .rtol = one_.options.rtol};
+    const Progress silent;
+    const gate::Job job{options, *workload_, silent};
+    gate::Outcome outcome = one_.tool.empty() ? gate::judge_compiler(job, backends_.get(backend_))
+                                              : gate::judge_tool(job);
+    Report report = gate::report(job, outcome);
+    made.findings = std::move(outcome.evidence.findings);
+    return report;
   }
 
   static void hide(const std::string& path, std::string& text) {
@@ -176,19 +192,6 @@ class CaseRun {
     VerifyOptions shown = options;
     shown.out = "kept";
     return verify_report(shown, *workload_, made.findings);
-  }
-
-  /// A backend that fails only with taps must not hide wrong outputs behind that known failure.
-  void add_outputs_alone(VerifyOptions options, Attempt& made, CaseResult& result) {
-    options.outputs_only = true;
-    Attempt alone;
-    CaseResult outputs = result_of(one_, verified(options, nullptr, alone));
-    result.faults.back().where += " with taps";
-    if (outputs.exit_status != 1) return;
-    outputs.faults.push_back(result.faults.back());
-    outputs.fault_notes.push_back(result.fault_notes.back());
-    result = std::move(outputs);
-    made.findings = std::move(alone.findings);
   }
 
   void keep(const Attempt& made, CaseResult& result) const {
@@ -232,7 +235,6 @@ CaseResult CaseJudge::judge(const SuiteCase& planned, const Interim& interim) {
   };
   return completed(guarded(planned, [&] {
     require(planned.problem.empty(), "{}", planned.problem);
-    if (planned.kind == Kind::passes) unsupported("a suite cannot run passes yet");
     one = with_files_found(planned);
     if (!one.results.empty()) {
       return result_of(one, check({.golden = one.options.workload.model,

@@ -1,3 +1,4 @@
+#include "backend/messages.h"
 #include "harness/json.h"
 #include "harness/suite/reports.h"
 #include "harness/suite/text_file.h"

@@ -1,4 +1,5 @@
 #include "harness/suite/plan.h"
+#include "backend/messages.h"
 
 #include <algorithm>
 #include <filesystem>

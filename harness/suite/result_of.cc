@@ -70,7 +70,8 @@ CaseResult result_of(const SuiteCase& one, const Report& report) {
   if (verdict == Verdict::inconclusive) add("inconclusive", "", "nothing was really checked");
   if (verdict == Verdict::failed) {
     const std::string error = json.value("error", "");
-    add("failed", failure_kind(error), first_line(error));
+    const bool is_tapped = error.find("This was with inner tensors") != std::string::npos;
+    add("failed", failure_kind(error) + (is_tapped ? " with taps" : ""), first_line(error));
   }
   if (json.contains("backend")) json["runtime"] = json["backend"];
   for (const char* key : {"verdict", "model", "backend"}) json.erase(key);

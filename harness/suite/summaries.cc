@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backend/messages.h"
 #include "harness/suite/reports.h"
 
 namespace assay::suite {

@@ -132,9 +132,12 @@ def test_a_failure_with_taps_hides_no_wrong_output(assay, tmp_path):
     suite = Suite(assay, tmp_path, '[[case]]\nmodels = "m.onnx"')
     # A tap is the third place that names the tensor.
     taps = {"if": "inner0", "times": 3, "do": "crash"}
+    suite.moods(taps)
+    (case,) = suite.run("--backend", MOODY, out="first", status=3)["cases"]
+    assert faults_of(case) == ["failed crash with taps"]
     suite.moods(taps, {"if": "Sinh", "do": "replace", "by": "Cosh"})
-    (case,) = suite.run("--backend", MOODY, status=1)["cases"]
-    assert faults_of(case) == ["unblamed inner1", "failed crash with taps"]
+    (case,) = suite.run("--backend", MOODY, *BASELINE, status=1)["cases"]
+    assert faults_of(case) == ["unblamed inner1"]
 
 
 def test_shards_merge_into_the_whole(suite):

@@ -147,3 +147,20 @@ def test_goldens_on_a_backend_and_against_results(assay, tmp_path):
         "bad.h5 on recorded": "wrong",
         "good.h5 on recorded": "agrees",
     }
+
+
+def test_passes_of_a_tool_and_of_a_compiler(assay, tmp_path):
+    save_chain(tmp_path / "m.onnx", "Identity", "Sin")
+    save_chain(tmp_path / "harmless.bin", "Identity", "Sin")
+    save_chain(tmp_path / "harmful.bin", "Identity", "Cos")
+    case = '[[case]]\nmodels = "m.onnx"\n'
+    tool = 'tool = "true {in}; cp {pass}.bin {out}"\npasses = ["harmless", "harmful"]\n'
+    suite = Suite(assay, tmp_path, f"{case}{tool}{case}passes = true")
+    of_tool, of_compiler = suite.run(status=1)["cases"]
+    assert (of_tool["passes"], faults_of(of_tool)[0]) == (["harmful"], "pass harmful")
+    assert (tmp_path / "out" / of_tool["tensors"]).exists()
+    assert (of_compiler["id"], of_compiler["verdict"]) == (
+        "m.onnx on onnxruntime (passes)",
+        "agrees",
+    )
+    assert of_compiler["results"]
