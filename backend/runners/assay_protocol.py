@@ -166,7 +166,7 @@ class Server:
         self.compilation: Compilation  # of the request in hand
         self.loaded = False
         self.loads = 0
-        self.folder = ""  # within the private TMPDIR, so it goes when the runner does
+        self.folder = ""
         self.unread = 0  # bytes of the request in hand
         self.payload: deque[memoryview] = deque()  # of the reply
 
@@ -301,3 +301,5 @@ def serve(requests: BufferedReader, replies: int, make_adapter: Callable[..., Ad
         reply = server.answer(json.loads(line))
         sys.stdout.flush()
         write_all(replies, reply)
+    if server.folder:
+        os.rmdir(server.folder)

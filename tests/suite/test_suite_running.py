@@ -79,7 +79,8 @@ def test_the_reference_has_a_time_limit(assay, tmp_path):
     onnx.save(make_model(nodes, {"x0": np.zeros((1024, 1024), "f")}), tmp_path / "endless.onnx")
     save_chain(tmp_path / "quick.onnx", "Neg")
     case = '[[case]]\nmodels = "{}.onnx"\n'
-    text = f'backends = "reference"\n{case.format("endless")}case_timeout = 0.3\n{case.format("quick")}'
+    cases = case.format("endless") + "case_timeout = 0.3\n" + case.format("quick")
+    text = 'backends = "reference"\n' + cases
     results = Suite(assay, tmp_path, text).run("--jobs", 1, status=4)
     assert faults(results) == {"endless": ["error timeout"]}
 
