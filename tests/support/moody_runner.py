@@ -33,7 +33,7 @@ def applies(rule, content):
 
 
 class Moody(onnxruntime_runner.Runner):
-    def load(self, path):
+    def compile_and_load(self, path, compilation):
         content = Path(path).read_bytes()
         rules = [r for r in json.loads(Path(sys.argv[1]).read_text()) if applies(r, content)]
         self.moods = [rule["do"] for rule in rules]
@@ -41,7 +41,7 @@ class Moody(onnxruntime_runner.Runner):
             if rule["do"] == "replace":
                 content = content.replace(*(rule[key].encode("latin1") for key in ("if", "by")))
         Path(path).write_bytes(content)
-        return super().load(path)
+        return super().compile_and_load(path, compilation)
 
     def run(self, inputs, outputs):
         if "crash" in self.moods:
