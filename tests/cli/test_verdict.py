@@ -288,6 +288,16 @@ def test_a_fault_that_needs_a_quantized_tap_is_not_the_models(judge, when, statu
     assert ("wrong only when" in notes(report)) == (when == "tapped")
 
 
+@pytest.mark.parametrize(("when", "status"), [("tapped", 3), ("always", 1)])
+def test_a_failure_under_taps_does_not_hide_wrong_outputs(judge, when, status):
+    nodes = [node("Relu", ["x"], ["real"]), node("MatMul", ["real", "w"], ["y"])]
+    model = make_model(nodes, INPUTS, constants={"w": WEIGHTS})
+    runner = Path(__file__).parents[1] / "support" / "upset_runner.py"
+    backend = "exec:" + shlex.join([sys.executable, str(runner), when, "untappable"])
+    report = judge(model, INPUTS, None, "--backend", backend, status=status)
+    assert "too many outputs" in (notes(report) if status == 1 else report["error"])
+
+
 def test_undefined_elements_are_left_out_and_the_rest_is_judged(judge):
     inputs = {"x": np.float32([1e10, -1e10, np.nan, 5.5, -3.5])}
     cast = node("Cast", ["c"], ["y"], to=TensorProto.INT8)
