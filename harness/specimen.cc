@@ -75,10 +75,12 @@ Specimen part_of(const Specimen& whole, const Model& model, const std::vector<bo
   }
   for (size_t i = 0; i < open.size(); ++i) {
     const SourceTensor& tensor = model.tensors[open[i]];
+    if (tensor.is_private) unsupported("the model cannot be cut at \"{}\"", tensor.name);
+    const std::string name = part.draft.detach(tensor.name);
     if (tensor.is_constant && !values[i].is_list()) {
-      part.draft.set_constant(tensor.name, values[i]);
+      part.draft.set_constant(name, values[i]);
     } else {
-      part.set_input(tensor.name, values[i]);
+      part.set_input(name, values[i]);
     }
   }
   std::erase_if(part.inputs,

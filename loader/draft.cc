@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "loader/graphdef/draft.h"
+#include "loader/graphdef/load.h"
 #include "loader/onnx/draft.h"
 #include "loader/onnx/load.h"
 #include "loader/tflite/draft.h"
@@ -21,11 +23,13 @@ const std::map<std::string, DraftFormat> kDraftFormats = {
     {"onnx", {onnx::read_draft, onnx::write_draft, onnx::load}},
     {"tflite", {tflite::read_draft, tflite::write_draft, tflite::load}},
     {"circle", {tflite::read_draft, tflite::write_draft, tflite::load}},
+    {"graphdef", {nullptr, graphdef::write_draft, graphdef::load_alone}},
 };
 
 const DraftFormat& draft_format(const std::string& name) {
   if (has_draft_writer(name)) return kDraftFormats.at(name);
-  unsupported("assay writes single ONNX, TFLite and Circle models, but this one is {}", name);
+  unsupported("assay writes single ONNX, TFLite, Circle and GraphDef models, but this one is {}",
+              name);
 }
 
 Bytes in_one_piece(const FileImage& file) {
@@ -60,6 +64,16 @@ void Draft::set_constant(const std::string& name, const Tensor& value) {
   std::erase(inputs, name);
 }
 
+std::string Draft::detach(const std::string& name) {
+  if (format != "graphdef" || name.find(':') == std::string::npos) return name;
+  std::string free = name;
+  std::ranges::replace(free, ':', '_');
+  while (tensors.contains(free) || producer_of(free) != kNone) free += '_';
+  for (DraftNode& node : nodes) std::ranges::replace(node.inputs, name, free);
+  tensors.erase(name);
+  return free;
+}
+
 int Draft::producer_of(const std::string& name) const {
   const auto found = std::ranges::find_if(
       nodes, [&](const DraftNode& node) { return std::ranges::count(node.outputs, name) > 0; });
@@ -81,7 +95,11 @@ bool has_draft_writer(const std::string& format) { return kDraftFormats.contains
 Draft draft_of(const LoadedModel& model) {
   return at_place(model.path, [&] {
     const Program program = model.program({});
-    return draft_format(program.format).read(in_one_piece(program.files[0]), model.path);
+    const Bytes file = in_one_piece(program.files[0]);
+    if (program.format != "graphdef") return draft_format(program.format).read(file, model.path);
+    std::vector<std::string> outputs;  // which the file does not list
+    for (const int output : model.outputs) outputs.push_back(model.tensors[output].name);
+    return graphdef::read_draft(file, outputs);
   });
 }
 

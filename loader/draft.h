@@ -50,9 +50,15 @@ struct Draft {
   std::vector<std::string> outputs;
   std::any origin;
 
+  std::string extension() const { return format == "graphdef" ? "pb" : format; }
+
   /// Each adds the tensor, or changes what it is. No node may compute it.
   void set_input(const std::string& name, const Type& type);
   void set_constant(const std::string& name, const Tensor& value);
+
+  /// The name under which a tensor that no node computes any more can be one of those. A GraphDef's
+  /// "split:1" has to change.
+  std::string detach(const std::string& name);
 
   /// In `nodes`, or kNone.
   int producer_of(const std::string& name) const;

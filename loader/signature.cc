@@ -1,5 +1,6 @@
 #include "loader/signature.h"
 
+#include "loader/graphdef/operator_signatures.h"
 #include "loader/onnx/signatures.h"
 #include "loader/tflite/signatures.h"
 
@@ -7,13 +8,15 @@ namespace assay {
 
 std::vector<std::string> operators_with_signatures(const std::string& format) {
   if (format == "onnx") return onnx::operators_with_signatures();
+  if (format == "graphdef") return graphdef::operators_with_signatures();
   if (format != "tflite" && format != "circle") return {};
   return tflite::operators_with_signatures();
 }
 
 OperatorSignature signature_of(const std::string& format, const std::string& op, int version) {
-  OperatorSignature signature =
-      format == "onnx" ? onnx::signature_of(op, version) : tflite::signature_of(op, version);
+  OperatorSignature signature = format == "onnx"       ? onnx::signature_of(op, version)
+                                : format == "graphdef" ? graphdef::signature_of(op)
+                                                       : tflite::signature_of(op, version);
   signature.format = signature.blank.format = format;
   signature.op = op;
   return signature;

@@ -24,11 +24,25 @@ double draw(const Fill& fill, bool is_whole, RandomBits& random) {
   return is_whole ? std::floor(value) : value;
 }
 
+/// `samples` are i16.
+std::string mono_wav(const Tensor& samples, int64_t rate) {
+  const auto words = [](const std::vector<int64_t>& values) {
+    return std::string(Tensor::from_ints(DType::u32, {std::ssize(values)}, values).bytes().view);
+  };
+  const int64_t size = 2 * samples.size();
+  // PCM and one channel; then two bytes to a sample, of 16 bits.
+  const std::string format = words({16, 1 | 1 << 16, rate, 2 * rate, 2 | 16 << 16});
+  return fmt::format("RIFF{}WAVEfmt {}data{}{}", words({36 + size}), format, words({size}),
+                     samples.bytes().view);
+}
+
 }  // namespace
 
 std::vector<Fill> fills_for(const SourceTensor& input, const InputUses& uses) {
   const DType dtype = input.declared.dtype;
-  const bool is_short = input.declared.shape.is_known() && product(input.declared.dims()) <= 4;
+  const Shape& shape = input.declared.shape;
+  const bool is_short = shape.is_known() && product(shape.dims()) <= 4;
+  if (uses.is_wav) return {{Kind::wav}};
   std::vector<Fill> fills;
   if (uses.is_mask) fills.push_back({Kind::mask});
   if (uses.index_bound != kUnknown) {
@@ -37,6 +51,11 @@ std::vector<Fill> fills_for(const SourceTensor& input, const InputUses& uses) {
     fills.push_back({Kind::uniform, uses.must_be_positive ? std::min(1.0, last) : 0, last});
   }
   if (is_float(dtype)) {
+    // These steer a pyramid of images, which must not grow without end.
+    if (is_short || !shape.has_rank()) {
+      if (name_has(input, {"factor", "keep_prob"})) fills.push_back({Kind::uniform, 0.5, 0.8});
+      if (name_has(input, {"_size"})) fills.push_back({Kind::uniform, 16, 32});
+    }
     const bool is_factor = is_short && name_has(input, {"scale", "speed", "temperature"});
     if (!uses.must_be_positive && !is_factor && is_signed(dtype))
       fills.push_back({Kind::bell, 0, 1});
@@ -65,6 +84,11 @@ std::vector<Fill> fills_for(const SourceTensor& input, const InputUses& uses) {
 }
 
 Tensor filled(DType dtype, const Dims& dims, const Fill& fill, Dim length, uint64_t seed) {
+  if (fill.kind == Kind::wav) {
+    constexpr int kRate = 16000;
+    const Tensor samples = filled(DType::i16, {kRate}, {Kind::bell, 0, 3000}, 0, seed);
+    return Tensor::from_strings(dims, std::vector(product(dims), mono_wav(samples, kRate)));
+  }
   if (dtype == DType::string) {
     const std::array<std::string, 5> words{"", "a", "Monday", "two words", "3.5"};
     const Tensor picks = filled(DType::u8, dims, {Kind::uniform, 0, words.size() - 1}, 0, seed);

@@ -15,6 +15,7 @@ struct Fill {
     counting,  // low, low + 1, ...
     sizes,     // ones, then `low`: a shape that keeps every element if that is -1
     length,    // the open size of the sequences
+    wav,       // a file with a second of noise
   };
   Kind kind = Kind::bell;
   double low = 0;

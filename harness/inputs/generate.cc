@@ -45,6 +45,8 @@ Recipe first_recipe(const Model& model, const GivenShapes& given) {
     Type type = given.applied_to(input);
     require(type.dtype != DType::unknown, "the input \"{}\" has no type: use --inputs", input.name);
     if (type.is_list() && !type.shape.has_rank()) type.shape = Shape::of_rank(1);
+    // Freezing drops the version, and with it the difference between a scalar and no shape.
+    if (model.format == "graphdef" && !type.shape.has_rank()) type.shape = input.saved_dims;
     require(type.shape.has_rank(), "the input \"{}\" has no shape: use --shape {}=1x3x224x224",
             input.name, input.name);
     std::vector<int> axes;
@@ -56,7 +58,7 @@ Recipe first_recipe(const Model& model, const GivenShapes& given) {
                                               : fresh);
       if (axes.back() != fresh) continue;
       recipe.sizes.push_back(is_open ? sizes_for(type, axis, name, uses[i]) : Dims{type.dim(axis)});
-      if (is_open && !input.saved_dims.empty()) {
+      if (is_open && input.declared.shape.has_rank() && !input.saved_dims.empty()) {
         recipe.sizes.back().insert(recipe.sizes.back().begin(), input.saved_dims[axis]);
       }
       if (axis == 1 && recipe.length_axis == kNone) recipe.length_axis = fresh;

@@ -8,6 +8,7 @@
 #include "kernels/elementwise/binary.h"
 #include "kernels/elementwise/convert.h"
 #include "kernels/elementwise/unary.h"
+#include "kernels/host/wav.h"
 #include "kernels/indexing/top_k.h"
 #include "kernels/movement/shapes.h"
 
@@ -43,6 +44,7 @@ bool note_use(const Graph& graph, const Node& node, size_t position, InputUses& 
   const bool is_whole_power =
       binary != nullptr && binary->operation == Operation::pow && is_whole_constant(operand(1));
   if (needs_positive(op, position) && !is_whole_power) uses.must_be_positive = true;
+  if (op.as<DecodeWav>() != nullptr) uses.is_wav = true;
 
   if (const auto* compare = op.as<Compare>();
       compare != nullptr && compare->relation == Relation::equal) {

@@ -14,6 +14,8 @@ struct InputUses {
   bool must_be_positive = false;
   /// By its name, it says which positions count.
   bool is_mask = false;
+  /// It is decoded as a WAV file.
+  bool is_wav = false;
   /// It is tested for equality with these.
   std::vector<double> compared_with;
   /// The sizes of the weights that it meets first: one of them may be its own.

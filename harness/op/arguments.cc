@@ -153,7 +153,8 @@ class Binder {
     if (!specs.back().is_repeated) {
       return std::max<int64_t>(1, std::ranges::count(specs, false, &OperandSpec::is_optional));
     }
-    for (const char* name : {"num_outputs", "num_splits", "num", "split"}) {
+    for (const char* name :
+         {"num_outputs", "num_splits", "num_split", "num_partitions", "num", "split"}) {
       const auto found = node_.attributes.find(name);
       if (found == node_.attributes.end()) continue;
       const auto* sizes = std::get_if<Dims>(&found->second);
@@ -170,6 +171,10 @@ class Binder {
     for (int64_t i = 0; i < count; ++i) {
       const OperandSpec& spec = specs[std::min<size_t>(i, specs.size() - 1)];
       std::string name = spec.is_repeated ? fmt::format("{}_{}", spec.name, i) : spec.name;
+      // A GraphDef names results after their node.
+      if (signature_.format == "graphdef") {
+        name = i == 0 ? spec.name : fmt::format("{}:{}", node_.outputs[0], i);
+      }
       while (specimen_.draft.tensors.contains(name)) name += "_out";
       specimen_.draft.tensors[name] = signature_.declares_results ? declared(spec) : DraftTensor();
       node_.outputs.push_back(name);
@@ -204,7 +209,8 @@ std::vector<std::string> operator_names(const std::string& format) {
   std::vector<std::string> names =
       format == kCanonical ? canonical_names() : operators_with_signatures(format);
   require(!names.empty(),
-          "an operator is named as in onnx.Relu, tflite.RELU, circle.RELU or canonical.unary, and "
+          "an operator is named as in onnx.Relu, tflite.RELU, circle.RELU, graphdef.Relu or "
+          "canonical.unary, and "
           "\"{}\" is none of those formats",
           format);
   return names;

@@ -113,7 +113,7 @@ class CaseWriter {
     }
     write_tensors("observed.npz", observed);
     if (symptom_.rewritten.size() > 0)
-      write_file(add("other." + best_.draft.format), symptom_.rewritten.view);
+      write_file(add("other." + best_.draft.extension()), symptom_.rewritten.view);
     if (!script_.empty()) write_file(add("repro.py"), script_);
     write_file(add("versions.json"), dump(versions()));
     write_file(add("report.md"), markdown());
@@ -121,7 +121,7 @@ class CaseWriter {
   }
 
  private:
-  std::string model_name() const { return "model." + best_.draft.format; }
+  std::string model_name() const { return "model." + best_.draft.extension(); }
   std::string path_of(const std::string& name) const {
     return (std::filesystem::path(options_.out) / name).string();
   }
@@ -131,7 +131,7 @@ class CaseWriter {
   void forget_earlier_case() const {
     if (!std::filesystem::exists(path_of("versions.json"))) return;
     for (const std::string& name : {std::string("expected.npz"), std::string("observed.npz"),
-                                    std::string("repro.py"), "other." + best_.draft.format}) {
+                                    std::string("repro.py"), "other." + best_.draft.extension()}) {
       std::filesystem::remove(path_of(name));
     }
   }
@@ -244,7 +244,7 @@ class CaseWriter {
     std::string command =
         fmt::format("assay verify {} --inputs {}", path(model_name()), path("inputs.npz"));
     if (symptom_.rewritten.size() > 0)
-      command += " --against " + path("other." + best_.draft.format);
+      command += " --against " + path("other." + best_.draft.extension());
     if (!options_.backend.spec.empty())
       command += " --backend " + shell_word(options_.backend.spec);
     return command;

@@ -78,6 +78,7 @@ std::string runtime_spec(const ReduceOptions& options, const std::string& format
   if (options.tool.empty() && !symptom.backend.name.empty()) return symptom.backend.name;
   const bool is_plain = !options.tool.empty();
   if (format == "onnx") return is_plain ? "onnxruntime:level=disable" : "onnxruntime";
+  if (format == "graphdef") return is_plain ? "tensorflow:grappler=off" : "tensorflow";
   return format == "circle" ? "onert" : is_plain ? "litert:kernels=reference" : "litert";
 }
 
@@ -95,8 +96,8 @@ Json runtime_options(const std::string& spec, const std::string& precision) {
 
 std::string stand_alone_script(const ReduceOptions& options, const Draft& draft,
                                const Symptom& symptom) {
-  const std::string model = "model." + draft.format;
-  const std::string other = "other." + draft.format;
+  const std::string model = "model." + draft.extension();
+  const std::string other = "other." + draft.extension();
   std::string head = "\"\"\"Exits with an error while the fault is there. See report.md.\"\"\"\n\n";
   if (!options.check.empty() || !options.tool.empty()) head += "import shlex\nimport subprocess\n";
   head += "import sys\nfrom pathlib import Path\n";

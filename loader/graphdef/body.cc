@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "loader/graphdef/library.h"
+#include "loader/graphdef/tensor_proto.h"
 
 namespace assay::graphdef {
 namespace {
@@ -312,6 +313,19 @@ BodyPtr Search::function(const std::string& name) {
 }
 
 }  // namespace
+
+Tensor plain_constant(const Step& step) {
+  const Attribute* value = step.node->find("value");
+  if (step.node->op != "Const" || value == nullptr || value->kind != Attribute::kTensor ||
+      step.outputs.size() != 1) {
+    return {};
+  }
+  try {
+    return read_tensor(value->messages[0]);
+  } catch (const Error&) {
+    return {};
+  }
+}
 
 Body find_body(const GraphDef& graph, const Dataflow& flow, const Names& results) {
   return *Search{graph}.body(flow, nullptr, results);

@@ -19,6 +19,9 @@ struct Step {
 };
 using StepPtr = std::shared_ptr<const Step>;
 
+/// No tensor if the node is no Const, or is left to its rule, which says what is wrong with it.
+Tensor plain_constant(const Step& step);
+
 struct Body {
   Names arguments;
   std::vector<StepPtr> steps;

@@ -71,6 +71,20 @@ Names unread_tensors(const GraphDef& graph, const Dataflow& flow) {
   return computed.empty() ? sources : computed;
 }
 
+Names marked_tensors(const GraphDef& graph) {
+  std::map<int64_t, std::string> marked;
+  for (const NodePtr& node : graph.nodes) {
+    const Attribute* marks = node->find(kOutputMarks);
+    for (size_t i = 0; marks != nullptr && i + 1 < marks->integers.size(); i += 2) {
+      marked[marks->integers[i]] =
+          tensor_name({node->name, static_cast<uint16_t>(marks->integers[i + 1])});
+    }
+  }
+  Names names;
+  for (const auto& [position, name] : marked) names.push_back(name);
+  return names;
+}
+
 /// By the node's position, and then by name.
 using Candidates = std::map<std::pair<int, std::string>, Input>;
 
@@ -126,6 +140,7 @@ Names chosen_outputs(const GraphDef& graph, const Dataflow& flow, const Companio
   for (const auto& [name, type] : companions.outputs) {
     if (options.outputs.empty()) outputs.push_back(name);
   }
+  if (outputs.empty()) outputs = marked_tensors(graph);
   if (outputs.empty()) outputs = unread_tensors(graph, flow);
   require(!outputs.empty(), "no node looks like an output: name one with --output");
   for (const std::string& name : outputs) {

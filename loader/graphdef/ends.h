@@ -8,6 +8,10 @@
 
 namespace assay::graphdef {
 
+/// An attribute by which a file that assay wrote names its outputs, as pairs of a position among
+/// them and an output of the node. Runtimes pass over names that begin like this.
+constexpr const char* kOutputMarks = "_assay_outputs";
+
 struct Input {
   std::string name;
   Type declared;

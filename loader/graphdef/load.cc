@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "loader/graphdef/edit.h"
+#include "loader/graphdef/likely_shape.h"
 #include "loader/graphdef/scope.h"
 #include "loader/graphdef/signature.h"
 #include "loader/graphdef/tensor_proto.h"
@@ -10,20 +11,6 @@
 
 namespace assay::graphdef {
 namespace {
-
-/// No tensor if the node is no Const, or is left to its rule, which says what is wrong with it.
-Tensor plain_constant(const Step& step) {
-  const Attribute* value = step.node->find("value");
-  if (step.node->op != "Const" || value == nullptr || value->kind != Attribute::kTensor ||
-      step.outputs.size() != 1) {
-    return {};
-  }
-  try {
-    return read_tensor(value->messages[0]);
-  } catch (const Error&) {
-    return {};
-  }
-}
 
 /// Complex tensors and handles are held in forms of assay's own.
 bool is_held_otherwise(const NodeDef& node, size_t output) {
@@ -41,19 +28,25 @@ class Lowering {
         built_(model, structure_only),
         scope_(built_.builder()) {}
 
-  void run(const Ends& ends, const Body& body) {
+  /// Unless the outputs `are_named`, they may include lists that a loop left over.
+  void run(const Ends& ends, const Body& body, bool are_named) {
     for (const Input& input : ends.inputs) {
       scope_.define(input.name, built_.builder().input(input.assumed));
       SourceTensor tensor = tensor_named(input.name);
       tensor.declared = input.declared;
+      if (!input.assumed.shape.has_rank())
+        tensor.saved_dims = likely_shape(ends.flow, body, input.name);
       built_.add_input(std::move(tensor));
     }
     for (const StepPtr& step : body.steps) add(step);
     std::vector<int> outputs;
     for (const std::string& name : ends.outputs) {
-      outputs.push_back(model_.find_tensor(name));
-      if (!model_.tensors[outputs.back()].is_private) continue;
-      unsupported("\"{}\" is a list, a handle or complex, so it cannot be an output", name);
+      const int tensor = model_.find_tensor(name);
+      if (!model_.tensors[tensor].is_private) {
+        outputs.push_back(tensor);
+      } else if (are_named || ends.outputs.size() == 1) {
+        unsupported("\"{}\" is a list, a handle or complex, so it cannot be an output", name);
+      }
     }
     built_.finish(outputs);
     for (int i = 0; i < std::ssize(model_.tensors); ++i) {
@@ -100,27 +93,38 @@ class Lowering {
   Scope scope_;
 };
 
-}  // namespace
-
-LoadedModel load(const Bytes& file, const std::string& path, const LoadOptions& options) {
+LoadedModel load_graph(const Bytes& file, const std::string& path, const LoadOptions& options,
+                       bool has_companions) {
   const auto graph = std::make_shared<const GraphDef>(
       at_place("not a valid GraphDef", [&] { return parse_graph(file); }));
-  const Companions companions = read_companions(path, *graph);
+  const Companions companions = has_companions ? read_companions(path, *graph) : Companions();
   const auto ends = std::make_shared<const Ends>(find_ends(*graph, companions, options));
   LoadedModel model;
   model.path = path;
   model.format = "graphdef";
   model.cut_away = ends->cut_away;
   Lowering(model, companions, options.structure_only)
-      .run(*ends, find_body(*graph, ends->flow, ends->outputs));
+      .run(*ends, find_body(*graph, ends->flow, ends->outputs), !options.outputs.empty());
   Names names;
   for (const SourceTensor& tensor : model.tensors) names.push_back(tensor.name);
-  model.program = [graph, ends, names = std::move(names)](const std::vector<int>& taps) {
-    Names fetched = ends->outputs;
+  model.program = [graph, ends, names = std::move(names),
+                   outputs = model.outputs](const std::vector<int>& taps) {
+    Names fetched;
+    for (const int tensor : outputs) fetched.push_back(names[tensor]);
     for (const int tensor : taps) fetched.push_back(names[tensor]);
     return program_fetching(cut_graph(*graph, *ends), fetched);
   };
   return model;
+}
+
+}  // namespace
+
+LoadedModel load(const Bytes& file, const std::string& path, const LoadOptions& options) {
+  return load_graph(file, path, options, true);
+}
+
+LoadedModel load_alone(const Bytes& file, const std::string& path, const LoadOptions& options) {
+  return load_graph(file, path, options, false);
 }
 
 }  // namespace assay::graphdef

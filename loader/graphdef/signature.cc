@@ -50,7 +50,10 @@ std::unordered_map<std::string_view, Signature> parse_signatures(std::string_vie
     Signature signature{arguments_of(take_until(entry, "->"))};
     signature.outputs = arguments_of(take_until(entry, ")"));
     for (std::string_view word : words_of(entry)) {
-      signature.parameters.push_back({take_until(word, ":"), take_until(word, "="), word});
+      const bool is_required = word.ends_with('!');
+      word.remove_suffix(is_required ? 1 : 0);
+      signature.parameters.push_back(
+          {take_until(word, ":"), take_until(word, "="), word, is_required});
     }
     for (const std::string_view op : words_of(ops)) signatures.emplace(op, signature);
   }
@@ -75,14 +78,20 @@ Dims all_codes(const Signature& signature, const std::vector<Signature::Argument
 
 }  // namespace
 
+bool Signature::Argument::has_fixed_type() const { return code_named(type) != kNoType; }
+
+const Signature::Parameter* Signature::parameter(std::string_view name) const {
+  const auto found = std::ranges::find(parameters, name, &Parameter::name);
+  return found == parameters.end() ? nullptr : &*found;
+}
+
 Dims Signature::codes(const Argument& argument, const NodeDef& node) const {
   if (argument.is_mixed) {
     const Attribute* types = node.find(argument.type);
     return types == nullptr ? Dims() : types->integers;
   }
-  const auto parameter = std::ranges::find(parameters, argument.type, &Parameter::name);
-  const int64_t usual =
-      code_named(parameter == parameters.end() ? argument.type : parameter->default_type);
+  const Parameter* holder = parameter(argument.type);
+  const int64_t usual = code_named(holder == nullptr ? argument.type : holder->otherwise);
   const int64_t count = argument.count.empty() ? 1 : node.integer(argument.count, 0);
   require(count >= 0 && count <= kMostTensors, "node \"{}\" cannot have {} = {}", node.name,
           argument.count, count);

@@ -16,18 +16,23 @@ struct Signature {
     std::string_view type;   // an attribute that holds it, or its own name: "T", "i32", "variant"
     std::string_view count;  // the attribute that says how many tensors of that type there are
     bool is_mixed = false;   // `type` holds a list, with a type for each tensor
+
+    bool has_fixed_type() const;
   };
   /// An attribute that the inputs do not settle.
   struct Parameter {
     std::string_view name;
-    std::string_view kind;          // "int", "floats", "type", ...
-    std::string_view default_type;  // of a type
+    std::string_view kind;  // "int", "floats", "type", ...
+    std::string_view otherwise;
+    bool is_required = false;
   };
 
   std::vector<Argument> inputs;
   std::vector<Argument> outputs;
   std::vector<Parameter> parameters;
 
+  /// Null if there is none.
+  const Parameter* parameter(std::string_view name) const;
   /// The type code of each tensor that `node` has for the argument: `kNoType` if it does not say.
   Dims codes(const Argument& argument, const NodeDef& node) const;
   Dims input_codes(const NodeDef& node) const;

@@ -16,8 +16,8 @@ def test_run_gives_the_expected_values(assay, tmp_path, model, inputs, expected)
 @pytest.mark.parametrize(
     "name", ["conv_text", "espcn_x3", "fsrcnn_x2", "hey_snips", "kws_crnn", "kws_ds_cnn", "mtcnn"]
 )
-def test_the_nodes_that_nothing_reads_are_the_outputs(assay, shared, name):
+def test_a_model_runs_with_no_arguments(assay, shared, tmp_path, name):
     folder = shared / "corpus" / "graphdef" / name
-    report = assay.report("inspect", next(folder.glob("model.*")))
-    assert {one["name"] for one in report["outputs"]} == set(np.load(folder / "expected.npz"))
-    assert {one["name"] for one in report["inputs"]} == set(np.load(folder / "inputs.npz"))
+    got = run(assay, tmp_path, next(folder.glob("model.*")), None)
+    assert set(got) == set(np.load(folder / "expected.npz"))
+    assert all(np.isfinite(values).all() for values in got.values())

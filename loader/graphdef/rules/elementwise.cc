@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/elementwise/convert.h"
+#include "kernels/movement/left_open.h"
 #include "loader/graphdef/rules.h"
 #include "lower/placement.h"
 
@@ -43,8 +44,10 @@ void add_unary_rules(Rules& rules) {
   });
 }
 
+/// TensorFlow's kernel clamps a shift that is out of range, but its definition leaves that open.
 Expr shifted(Operation direction, Expr x, Expr places) {
-  return binary(direction, x, clamp(places, 0.0, bit_width(x.dtype()) - 1));
+  const Expr within = clamp(places, 0.0, bit_width(x.dtype()) - 1);
+  return x.builder().emit(LeftOpen{}, {binary(direction, x, within), not_equal(within, places)});
 }
 
 Expr truncated_quotient(Expr a, Expr b) {

@@ -52,6 +52,14 @@ Shape with_first_axis(const Shape& rest) {
   return dims;
 }
 
+/// The items joined along their first axis, and their lengths on it.
+Exprs join_slots(Expr list, const Shape& item) {
+  const Exprs lengths = loop(list_length(list), {}, [&](Subgraph& inner, Expr index, const Exprs&) {
+    return Trip{.collected = {reshape(size_of(read_slots(inner.use(list), index, item), 0), {})}};
+  });
+  return {read_slots(list, every_position(list), item, true), lengths[0]};
+}
+
 Exprs tensor_array(TfNode& node) {
   node.ignore(
       {"dynamic_size", "clear_after_read", "identical_element_shapes", "tensor_array_name"});
@@ -77,8 +85,7 @@ void add_array_rules(Rules& rules) {
     return read_slots(node.input(2), reshape(node.input(1), {-1}), node.shape("element_shape"));
   });
   rules.add("TensorArrayConcatV3", [](TfNode& node) {
-    const Shape item = with_first_axis(node.shape("element_shape_except0"));
-    return Exprs{read_slots(node.input(1), every_position(node.input(1)), item, true), {}};
+    return join_slots(node.input(1), with_first_axis(node.shape("element_shape_except0")));
   });
 }
 
@@ -121,10 +128,8 @@ void add_tensor_list_rules(Rules& rules) {
     node.ignore({"num_elements"});
     return read_slots(node.input(0), every_position(node.input(0)), item_shape(node.input(1)));
   });
-  rules.add("TensorListConcatV2", [](TfNode& node) {
-    const Expr list = node.input(0);
-    return Exprs{read_slots(list, every_position(list), item_shape(node.input(1)), true), {}};
-  });
+  rules.add("TensorListConcatV2",
+            [](TfNode& node) { return join_slots(node.input(0), item_shape(node.input(1))); });
 }
 
 }  // namespace
