@@ -18,8 +18,10 @@ from tables import print_table
 BARE_LOOP = """
 import glob, sys
 import numpy, onnxruntime
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = int(sys.argv[2])
 for path in glob.glob(sys.argv[1] + "/*.onnx"):
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     session.run(None, {x.name: numpy.ones(x.shape, "f") for x in session.get_inputs()})
 """
 UNARY = ["Relu", "Sigmoid", "Tanh", "Exp", "Softmax", "ReduceSum", "Transpose"]
@@ -50,21 +52,24 @@ def measure(folder: Path, count: int, runs: int) -> list[str]:
         onnx.save(one_node_model(seed), models / f"{seed}.onnx")
     suite: list[str | Path] = [BINARY, "suite", models, "--cache", cache, "-o", out]
 
-    def cold(*options: str) -> float:
+    def cold() -> float:
         shutil.rmtree(cache, ignore_errors=True)
-        return wall_seconds([*suite, *options])
+        return wall_seconds(suite)
 
-    bare_loop = partial(wall_seconds, [sys.executable, "-c", BARE_LOOP, models])
-    bare, *times = best_of(
-        runs, [bare_loop, partial(cold, "--jobs", "1"), cold, partial(wall_seconds, suite)]
-    )
+    def bare_loop(threads: str) -> float:
+        return wall_seconds([sys.executable, "-c", BARE_LOOP, models, threads])
+
+    # By default onnxruntime starts a pool of threads for each model, as it does under assay.
+    loops = [partial(bare_loop, "0"), partial(bare_loop, "1")]
+    bare, lean, *times = best_of(runs, [*loops, cold, partial(wall_seconds, suite)])
     results = json.loads((out / "results.json").read_text())
     assert results["counts"]["agrees"] == count
     memory = peak_memory(suite)
     return [
         f"{count:,}",
         f"{bare:.2f} s",
-        *(f"{seconds:.2f} s ({seconds / bare:.1f}x)" for seconds in times),
+        f"{lean:.2f} s",
+        *(f"{seconds:.2f} s ({seconds / bare:.1f}x, {seconds / lean:.1f}x)" for seconds in times),
         results["run"]["reference_runs"],
         f"{memory.tree / 1e6:.0f} MB",
     ]
@@ -83,7 +88,7 @@ def main() -> None:
     header = [
         "models",
         "bare loop",
-        "one job, cold",
+        "on one thread",
         "cold",
         "warm",
         "warm reference runs",

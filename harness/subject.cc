@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "harness/backend_release.h"
 #include "harness/inputs/bind.h"
 #include "harness/recorded/recorded_backend.h"
 #include "harness/reference_backend.h"
@@ -54,12 +55,7 @@ std::unique_ptr<Backend> start_backend(BackendOptions options, const std::string
   if (options.spec == kReferenceBackend) return reference_backend();
   if (options.spec.starts_with(kRecordedPrefix)) return std::make_unique<RecordedBackend>(options);
   if (options.spec.empty()) options.spec = own_runtime_of(model);
-  // Release 5 no longer reads Caffe.
-  const bool is_any_opencv = options.spec.substr(0, options.spec.find(':')) == "opencv" &&
-                             options.spec.find("version=") == std::string::npos;
-  if (is_any_opencv && format_of(model) == Format::caffe) {
-    options.spec += options.spec == "opencv" ? ":version=4" : ",version=4";
-  }
+  options.spec = with_release_for(options.spec, to_string(format_of(model)));
   return Backend::start(options);
 }
 

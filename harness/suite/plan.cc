@@ -6,9 +6,11 @@
 #include <set>
 
 #include "backend/launch.h"
+#include "harness/backend_release.h"
 #include "harness/subject.h"
 #include "harness/suite/files.h"
 #include "harness/suite/suite_file.h"
+#include "loader/format.h"
 #include "store/golden_file.h"
 #include "store/names.h"
 
@@ -56,13 +58,16 @@ class Planner {
     if (common.kind == Kind::passes && !common.tool.empty()) backends = {{.name = "reference"}};
     settings_.clear();
     for (const std::string& model : models) {
-      for (const BackendEntry& entry : backends) add(group, model, entry);
-      if (!backends.empty()) continue;
+      std::string format;
+      std::vector<BackendEntry> entries = backends;
       try {
-        add(group, model, {.spec = own_runtime(common, model)});
-      } catch (const InvalidInput& error) {
-        add_problem(group, model, error.what());
+        format = format_to_run(common, model);
+        if (entries.empty()) entries = {{.spec = own_runtime_for(format, model)}};
+      } catch (const Error& error) {
+        // With a backend, the case itself will say what is wrong.
+        if (entries.empty()) add_problem(group, model, error.what());
       }
+      for (const BackendEntry& entry : entries) add(group, model, format, entry);
     }
   }
 
@@ -75,17 +80,19 @@ class Planner {
   }
 
  private:
-  std::string own_runtime(const SuiteCase& common, const std::string& model) const {
+  std::string format_to_run(const SuiteCase& common, const std::string& model) const {
     SuiteCase one{.options = {.workload = {.model = model}, .against = common.options.against}};
     if (!one.options.against.empty()) one = with_files_found(one);
     const std::string path =
         fs::path(plan_.folder) / (one.options.against.empty() ? model : one.options.against);
-    if (common.kind != Kind::golden) return own_runtime_of(path);
-    return own_runtime_for(read_golden(path, false).about.model_format, path);
+    const bool is_golden = common.kind == Kind::golden && one.options.against.empty();
+    return is_golden ? read_golden(path, false).about.model_format : to_string(format_of(path));
   }
 
-  void add(const CaseGroup& group, const std::string& model, const BackendEntry& entry) {
-    const SuiteCase candidate = on_backend(group.settings, entry);
+  void add(const CaseGroup& group, const std::string& model, const std::string& format,
+           const BackendEntry& entry) {
+    SuiteCase candidate = on_backend(group.settings, entry);
+    candidate.options.backend.spec = with_release_for(entry.spec, format);
     const std::string text = settings_text(candidate);
     auto& settings = settings_[text];
     if (!settings) {

@@ -164,3 +164,13 @@ def test_passes_of_a_tool_and_of_a_compiler(assay, tmp_path):
         "agrees",
     )
     assert of_compiler["results"]
+
+
+def test_a_caffe_net_gets_its_weights_and_a_release_that_reads_it(assay, shared, tmp_path):
+    folder = shared / "corpus/caffe/mtcnn_pnet"
+    suite = Suite(assay, tmp_path)
+    (case,) = suite.run("--backend", "reference", suite=folder)["cases"]
+    assert case["nodes_checked"] > 5
+    (case,) = suite.run("--python", "absent/python", suite=folder, status=3)["cases"]
+    assert case["id"] == "model.prototxt on opencv"
+    assert "--backend opencv:version=4" in case["command"]
