@@ -72,10 +72,21 @@ def testdata():
 
 
 @pytest.fixture(scope="session")
-def opencv_4(tmp_path_factory):
-    """What follows --backend to get OpenCV 4. It downloads, so it is for heavy tests."""
-    python = tmp_path_factory.mktemp("opencv") / "bin" / "python3"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", python.parents[1]], check=True)
-    pip = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet"]
-    subprocess.run([*pip, "-r", ROOT / "scripts" / "requirements" / "opencv-4.txt"], check=True)
-    return ["opencv:version=4", "--python", python]
+def python_with(tmp_path_factory):
+    made = {}
+
+    def make(*packages):
+        if packages not in made:
+            folder = made[packages] = tmp_path_factory.mktemp("python")
+            subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+            pip = [sys.executable, "-m", "pip", "--python", folder / "bin" / "python3"]
+            subprocess.run([*pip, "install", "--quiet", "--no-deps", *packages], check=True)
+        return made[packages]
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def opencv_4(python_with):
+    lines = (ROOT / "scripts" / "requirements" / "opencv-4.txt").read_text().splitlines()
+    return ["opencv:version=4", "--python", python_with(*(x for x in lines if x[0] != "#"))]

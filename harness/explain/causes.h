@@ -26,6 +26,8 @@ void guess_at_windows(Search& search, int step);
 void guess_at_attributes(Search& search, int step);
 /// A lower precision, or another integer type.
 void guess_at_precision(Search& search, int step);
+/// Pairs of byte products that saturate at 16 bits.
+void guess_at_pair_saturation(Search& search, int step);
 /// An operand that is transposed, flipped or shifted.
 void guess_at_layout(Search& search, int step);
 

@@ -60,6 +60,11 @@ void diagnose_first_fault(const Model& model, const Findings& findings, Summary&
   summary.diagnosis = trace ? diagnosis::diagnose(model, evidence->tensor, *trace, evidence->got,
                                                   evidence->score, diagnosis::Effort::quick)
                             : diagnosis::describe(model, evidence->got, evidence->score);
+  // A small fault fits into the envelopes of a lower precision too, but is not to be excused so.
+  const auto& cause = summary.diagnosis->cause;
+  if (cause && cause->kind != "precision" && summary.wrong.size() == 1) {
+    std::erase(summary.notes, lower_precision_note(findings));
+  }
 }
 
 }  // namespace assay

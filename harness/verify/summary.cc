@@ -79,15 +79,7 @@ void note_precision(const Findings& findings, std::vector<std::string>& notes) {
     notes.push_back(fmt::format("judged at {}, as asked; the backend reports {}", judged,
                                 findings.backend.precision));
   }
-  if (!findings.agrees_at) return;
-  const Precision& lower = *findings.agrees_at;
-  if (lower.narrows_float64) {
-    notes.emplace_back("wrong as float64, but agrees at fp32: it may compute float64 in float32");
-    return;
-  }
-  notes.push_back(fmt::format(
-      "wrong at {}, but agrees at {}{}: if that precision is intended, add --precision {}", judged,
-      lower.name(), lower.is_tf32 ? " (factors with the 11 bits of fp16)" : "", lower.name()));
+  if (findings.agrees_at) notes.push_back(lower_precision_note(findings));
 }
 
 std::vector<std::string> notes_on(const Model& model, const Findings& findings) {
@@ -167,6 +159,17 @@ void summarize_rounding(const Findings& findings, Summary& summary) {
 }
 
 }  // namespace
+
+std::string lower_precision_note(const Findings& findings) {
+  if (!findings.agrees_at) return "";
+  const Precision& lower = *findings.agrees_at;
+  if (lower.narrows_float64)
+    return "wrong as float64, but agrees at fp32: it may compute float64 in float32";
+  return fmt::format(
+      "wrong at {}, but agrees at {}{}: if that precision is intended, add --precision {}",
+      findings.criteria.precision.name(), lower.name(),
+      lower.is_tf32 ? " (factors with the 11 bits of fp16)" : "", lower.name());
+}
 
 Summary summarize(const Model& model, const Findings& findings) {
   Summary summary;

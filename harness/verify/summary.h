@@ -48,6 +48,9 @@ struct Summary {
   int diagnosed = kNone;
 };
 
+/// Empty unless the run agrees at a lower precision.
+std::string lower_precision_note(const Findings& findings);
+
 /// It points into `findings`.
 Summary summarize(const Model& model, const Findings& findings);
 

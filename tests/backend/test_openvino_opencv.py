@@ -1,8 +1,6 @@
 """The openvino and opencv runners, and their old releases."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import lite_models
@@ -39,27 +37,6 @@ def check_both_ways(assay, folder, *backend):
     other = save_case(folder, network(1.001)[0], name="other")
     report = assay.report("verify", *case, "--against", *other, status=1)
     assert [each["node"] for each in report["wrong"]] == ["conv"]
-
-
-@pytest.fixture(scope="session")
-def python_with(tmp_path_factory):
-    made = {}
-
-    def make(*packages):
-        if packages not in made:
-            folder = made[packages] = tmp_path_factory.mktemp("python")
-            subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-            pip = [sys.executable, "-m", "pip", "--python", folder / "bin" / "python3"]
-            subprocess.run([*pip, "install", "--quiet", "--no-deps", *packages], check=True)
-        return made[packages]
-
-    return make
-
-
-@pytest.fixture
-def opencv_4(python_with):
-    lines = (ROOT / "scripts" / "requirements" / "opencv-4.txt").read_text().splitlines()
-    return ["opencv:version=4", "--python", python_with(*(x for x in lines if x[0] != "#"))]
 
 
 @pytest.mark.parametrize("backend", [["openvino", "--precision", "fp32"], ["opencv"]])

@@ -248,5 +248,24 @@ def test_explains_quantized_tflite(assay, tmp_path, theirs, words):
     assert " * 0.0025 + zero point -100" in lines(report)[-1]
 
 
+@pytest.mark.parametrize("saturates", [True, False])
+def test_pairs_of_products_that_saturate(assay, tmp_path, saturates):
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 256, (1, 3, 6, 7), np.uint8)
+    w = rng.integers(-127, 128, (4, 3, 3, 3), np.int8)
+    padded = np.pad(x[0].astype(np.int32), [(0, 0), (1, 1), (1, 1)], constant_values=114)
+    patches = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))
+    products = np.einsum("chwij,ocij->ohwijc", patches, w.astype(np.int32)).reshape(4, 6, 7, 27)
+    pairs = np.add.reduceat(products, np.arange(0, 27, 2), axis=-1)
+    # The other fault has the same wrong elements, and other values.
+    kept = pairs.clip(-32768, 32767) if saturates else np.where(abs(pairs) > 32768, 7, pairs)
+    y = kept.sum(-1) - 114 * w.sum((1, 2, 3))[:, None, None]
+    np.savez(tmp_path / "got.npz", y=y[None].astype(np.int32))
+    nodes, constants = one("ConvInteger", w, np.uint8(114), pads=[1, 1, 1, 1])
+    case = save_case(tmp_path, make_model(nodes, {"x": x}, constants=constants), {"x": x})
+    report = assay.report("verify", *case, "--backend", f"recorded:{tmp_path}/got.npz", status=1)
+    assert ("each pair of products" in str(report["diagnosis"]["cause"])) == saturates
+
+
 def test_the_guide_runs(assay, testdata):
     run_guide(assay, "debugging.md", testdata.parent, "## One wrong number")

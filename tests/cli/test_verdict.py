@@ -50,6 +50,8 @@ def test_the_readme_examples(assay, testdata):
     assert report["first_wrong"]["node"] == "depthwise/norm"
     assert report["first_wrong"]["tensors"] == ["depthwise/conv_out", "depthwise/norm_out"]
     assert len(report["wrong"]) == 1
+    assert report["diagnosis"]["cause"]["text"] == "as if epsilon were 0"
+    assert "--precision" not in notes(report)
 
 
 def test_a_small_gain_is_caught_and_the_resolution_holds(judge):
