@@ -84,7 +84,15 @@ std::function<Tensors(uint64_t seed)> input_generator(const Model& model,
     }
     return is_float(input.type.dtype) && product(dims) > kMaxRank;
   };
-  if (!std::ranges::all_of(recipe.inputs, is_safe)) try_out(model, recipe);
+  // In a shape that was guessed, the first axis need not be the batch.
+  const auto is_guessed = [&](int input) {
+    const SourceTensor& tensor = model.tensors[input];
+    return !tensor.declared.shape.has_rank() && !tensor.saved_dims.empty();
+  };
+  if (!std::ranges::all_of(recipe.inputs, is_safe) ||
+      std::ranges::any_of(model.inputs, is_guessed)) {
+    try_out(model, recipe);
+  }
   return [&model, recipe](uint64_t seed) { return draw_inputs(model, recipe, seed); };
 }
 

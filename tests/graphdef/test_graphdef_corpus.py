@@ -14,7 +14,7 @@ def test_run_gives_the_expected_values(assay, tmp_path, model, inputs, expected)
 
 
 @pytest.mark.parametrize(
-    "name", ["conv_text", "espcn_x3", "fsrcnn_x2", "kws_crnn", "kws_ds_cnn", "mtcnn"]
+    "name", ["conv_text", "espcn_x3", "fsrcnn_x2", "hey_snips", "kws_crnn", "kws_ds_cnn", "mtcnn"]
 )
 def test_a_model_runs_with_no_arguments(assay, shared, tmp_path, name):
     folder = shared / "corpus" / "graphdef" / name
