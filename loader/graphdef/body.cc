@@ -49,7 +49,8 @@ class Tracer {
     if (size > kMostUnfoldedSteps) {
       unsupported("it unfolds to more than the limit of {} nodes", kMostUnfoldedSteps);
     }
-    return std::make_shared<const Body>(std::move(arguments), steps, std::move(results), size);
+    return std::make_shared<const Body>(
+        Body{std::move(arguments), steps, std::move(results), size});
   }
 
   std::vector<StepPtr> steps;
@@ -104,7 +105,7 @@ class Structure {
     }
   }
 
-  Tracer tracer(std::function<bool(const std::string&)> is_outside = {}) {
+  Tracer tracer(const std::function<bool(const std::string&)>& is_outside = {}) {
     return {[this](const std::string& tensor) { return step_for(tensor); },
             [this, is_outside](const std::string& tensor) {
               return flow_.is_given(tensor) || (is_outside && is_outside(tensor));
@@ -181,8 +182,8 @@ class Structure {
 
   static Step step_in_place_of(const std::vector<NodePtr>& ends, const char* op) {
     const NodeDef& first = *ends[0];
-    Step step{
-        std::make_shared<const NodeDef>(first.index, std::string(name_scope(first.name)), op)};
+    Step step{std::make_shared<const NodeDef>(
+        NodeDef{first.index, std::string(name_scope(first.name)), op})};
     for (const NodePtr& end : ends) step.outputs.push_back(end->name);
     return step;
   }

@@ -10,12 +10,14 @@
 namespace assay::graphdef {
 namespace {
 
-using enum DType;
 // clang-format off
-constexpr std::array kElementTypes = {
+constexpr auto kElementTypes = [] {
+  using enum DType;
+  return std::array{
     unknown, f32, f64, i32, u8, i16, i8, DType::string, f32, i64,
     boolean, i8, u8, i32, bf16, i16, u16, u16, f64, f16,
     unknown, unknown, u32, u64, f8e5m2, f8e4m3fn};
+}();
 // clang-format on
 
 constexpr bool is_quantized(int64_t code) { return code >= 11 && code <= 16 && code != 14; }
@@ -54,19 +56,20 @@ Tensor filled_with(const Tensor& listed, const Dims& dims) {
 }  // namespace
 
 DType dtype_from_code(int64_t code) {
-  return code >= 0 && code < std::ssize(kElementTypes) ? kElementTypes[code] : unknown;
+  return code >= 0 && code < std::ssize(kElementTypes) ? kElementTypes[code] : DType::unknown;
 }
 
 DType plain_dtype(int64_t code) {
   require(code != kNoType, "the element type is not set");
   if (is_complex(code)) unsupported("complex numbers are not supported here");
   if (is_handle(code)) unsupported("resources and variants are not supported here");
-  if (dtype_from_code(code) == unknown) unsupported("element type {} is not supported", code);
+  if (dtype_from_code(code) == DType::unknown)
+    unsupported("element type {} is not supported", code);
   return dtype_from_code(code);
 }
 
 int64_t code_of(DType dtype) {
-  for (int64_t code = 1; dtype != unknown && code < std::ssize(kElementTypes); ++code) {
+  for (int64_t code = 1; dtype != DType::unknown && code < std::ssize(kElementTypes); ++code) {
     if (kElementTypes[code] == dtype && !is_quantized(code)) return code;
   }
   return kNoType;
@@ -119,7 +122,8 @@ Tensor read_tensor(const Bytes& message) {
       content.empty()
           ? filled_with(Tensor::over(dtype, {listed}, Bytes::of(std::move(fixed))), shape.dims())
           : Tensor::over(dtype, shape.dims(), message.part(content));
-  return dtype == boolean ? Tensor::from_ints(boolean, tensor.dims(), tensor.ints()) : tensor;
+  return dtype == DType::boolean ? Tensor::from_ints(DType::boolean, tensor.dims(), tensor.ints())
+                                 : tensor;
 }
 
 std::string write_shape(const Shape& shape) {

@@ -156,7 +156,7 @@ Exprs max_pool_with_argmax(TfNode& node) {
   const Expr x = node.input(0);
   Pool op = pool_of(node, Pooling::max);
   op.with_positions = true;
-  const Exprs found = node.builder().emit_all(make_op(op), {x});
+  Exprs found = node.builder().emit_all(make_op(op), {x});
   if (node.flag("include_batch_in_index")) return found;
   return {found[0], found[1] % (size_of(x, 1) * size_of(x, 2) * size_of(x, 3))};
 }
