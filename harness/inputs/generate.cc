@@ -23,7 +23,7 @@ Dims sizes_for(const Type& type, int axis, std::string name, const InputUses& us
   } else if (mentions("past")) {
     sizes = {0};
   } else if (rank == 4 && !mentions("seq")) {
-    sizes = {axis == 1 && type.dim(3) != 3 ? 3 : 224};
+    sizes = {axis == 1 && type.dim(3) != 3 && type.dim(3) != 1 ? 3 : 224};
   } else if (rank <= 2 && is_float(type.dtype) && (mentions("sample") || mentions("audio"))) {
     sizes = {16000};
   } else {

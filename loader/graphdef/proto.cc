@@ -62,7 +62,7 @@ constexpr uint32_t kListedFunction = 9;
 
 void add_item(Attribute& attribute, const wire::Field& field, const Bytes& file) {
   using enum Attribute::Kind;
-  if (kText > field.number || kFunction < field.number) return;
+  if (field.number < Attribute::kText || field.number > Attribute::kFunction) return;
   const bool is_function = attribute.is_list && field.number == kListedFunction;
   const auto kind = is_function ? kFunction : static_cast<Attribute::Kind>(field.number);
   require(attribute.kind == kEmpty || attribute.kind == kind,
