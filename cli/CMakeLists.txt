@@ -4,7 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(assay ${sources})
 target_link_libraries(assay PRIVATE assay_harness CLI11::CLI11 Threads::Threads)
 target_compile_definitions(assay PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
-# Parsing arguments takes no time, but optimizing the parser takes long.
-target_compile_options(assay PRIVATE -O0)
+# Not -O0: the linker gives the whole program this folder's copy of each inline function.
+target_compile_options(assay PRIVATE -O1)
 assay_batch(assay)
 set_target_properties(assay PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

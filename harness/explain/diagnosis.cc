@@ -86,11 +86,13 @@ Diagnosis diagnose(const Model& model, int tensor, const Trace& trace, const Ten
                  zero_point_of(model.tensors[tensor], trace)},
                 budget);
   const std::vector<int> steps = suspect_steps(trace);
+  // It is common, and one element rules it out.
+  for (const int step : steps) guess_at_pair_saturation(search, step);
   guess_at_result(search);
   for (const int step : steps) guess_at_roles(search, step);
   search.settle_early();
-  for (const auto family : {guess_at_pair_saturation, guess_at_terms, guess_at_windows,
-                            guess_at_attributes, guess_at_precision, guess_at_layout}) {
+  for (const auto family : {guess_at_terms, guess_at_windows, guess_at_attributes,
+                            guess_at_precision, guess_at_layout}) {
     for (const int step : steps) {
       if (!search.wants(0)) break;
       const bool rewrites_operands = family == guess_at_precision || family == guess_at_layout;
