@@ -8,6 +8,14 @@ namespace {
 constexpr const char* kExitStatuses =
     "Exit status: 0 agrees, 1 wrong, 2 bad usage or input, 3 the backend failed, 4 inconclusive.";
 
+void add_custom_operators(CLI::App& command, Invocation& invocation) {
+  const std::string group = "Custom operators";
+  add_repeated(command, "--custom", invocation.custom_models, "OP=FILE.onnx",
+               "The meaning of an operator, as a small model (repeatable)", group);
+  add_repeated(command, "--plugin", invocation.plugins, "FILE.so",
+               "A library that defines operators; its code is run (repeatable)", group);
+}
+
 }  // namespace
 
 Invocation parse_arguments(int argc, char** argv) {
@@ -18,6 +26,7 @@ Invocation parse_arguments(int argc, char** argv) {
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(28);
   add_verify(app, invocation);
+  add_equiv(app, invocation);
   add_passes(app, invocation);
   add_run(app, invocation);
   add_golden(app, invocation);
@@ -30,6 +39,10 @@ Invocation parse_arguments(int argc, char** argv) {
   add_suite(app, invocation);
   add_backends(app, invocation);
   add_operators(app, invocation);
+  for (const char* name :
+       {"verify", "equiv", "passes", "run", "golden", "check", "explain", "reduce", "inspect"}) {
+    add_custom_operators(*app.get_subcommand(name), invocation);
+  }
   try {
     app.parse(argc, argv);
     if (!invocation.job) {

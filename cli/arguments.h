@@ -14,6 +14,8 @@ struct Invocation {
   std::function<Report(const Progress&)> job;
   std::string json;  // a path, "-" for standard output, or empty
   int threads = 0;
+  std::vector<std::string> custom_models;  // OPERATOR=FILE.onnx
+  std::vector<std::string> plugins;
   /// Set if there is no job: help or an error has been printed.
   std::optional<int> exit_status;
 };

@@ -6,6 +6,7 @@
 namespace assay {
 
 void add_verify(CLI::App& app, Invocation& invocation);
+void add_equiv(CLI::App& app, Invocation& invocation);
 void add_passes(CLI::App& app, Invocation& invocation);
 void add_run(CLI::App& app, Invocation& invocation);
 void add_golden(CLI::App& app, Invocation& invocation);

@@ -12,6 +12,7 @@ void add_explain(CLI::App& app, Invocation& invocation) {
       .add_option("--against", options.verify.against,
                   "Give the backend this file in place of MODEL")
       ->type_name("OTHER");
+  add_pairing(command, options.verify.pairing);
   command.add_option("--node", options.node, "Its name or '#43' (default: the first wrong node)")
       ->type_name("N");
   command

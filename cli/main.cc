@@ -11,6 +11,7 @@
 #include "cli/progress_line.h"
 #include "kernels/instruction_set.h"
 #include "kernels/parallel.h"
+#include "loader/custom/definitions.h"
 #include "store/atomic_file.h"
 
 namespace assay {
@@ -59,6 +60,7 @@ Report do_job(const Invocation& invocation) {
   };
   try {
     prepare_process(invocation);
+    custom::define(invocation.custom_models, invocation.plugins);
     ProgressLine line;
     return invocation.job([&](const std::string& text) { line.say(text); });
   } catch (const BackendFailure& failure) {

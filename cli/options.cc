@@ -42,6 +42,14 @@ void add_weights(CLI::App& command, std::string& weights) {
       ->check(is_wanted);
 }
 
+void add_pairing(CLI::App& command, pairing::Options& options) {
+  command.add_option("--other-weights", options.weights, "The other model's second file")
+      ->type_name("FILE");
+  add_repeated(command, "--map", options.map, "NAME=OTHER_NAME",
+               "Pair these tensors; NAME=OTHER_NAME[0,3,1,2] transposes the other's (repeatable)",
+               "Options");
+}
+
 void add_workload(CLI::App& command, WorkloadOptions& options) {
   const std::string group = "Inputs";
   command

@@ -5,6 +5,7 @@
 
 #include "backend/backend.h"
 #include "cli/arguments.h"
+#include "harness/pairing/pairing.h"
 
 namespace assay {
 
@@ -16,6 +17,8 @@ CLI::Validator at_least(double least);
 void add_signature(CLI::App& command, std::string& signature);
 /// It serves whichever of MODEL, OTHER and --against has its weights in a second file.
 void add_weights(CLI::App& command, std::string& weights);
+/// How OTHER or --against pairs with MODEL.
+void add_pairing(CLI::App& command, pairing::Options& options);
 /// MODEL and its inputs.
 void add_workload(CLI::App& command, WorkloadOptions& options);
 /// `otherwise` says what runs if no backend is named.

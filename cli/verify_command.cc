@@ -10,6 +10,7 @@ void add_verify(CLI::App& app, Invocation& invocation) {
   add_backend(command, options.backend, "the format's own");
   command.add_option("--against", options.against, "Give the backend this file in place of MODEL")
       ->type_name("OTHER");
+  add_pairing(command, options.pairing);
   command.add_flag("--outputs-only", options.outputs_only,
                    "Tap no inner tensor, and blame no node");
   add_tolerance(command, options.atol, options.rtol);

@@ -17,8 +17,9 @@ Report structure_report(const VerifyOptions& options) {
   require_supported(model);
   require_supported(paired.other);
   const StructureFinding found = compare_structure(workload, paired);
-  std::string text = fmt::format("{}  {}\n\n", headline(found.verdict),
-                                 printable(model.path + " and " + options.against + ", by structure"));
+  std::string text =
+      fmt::format("{}  {}\n\n", headline(found.verdict),
+                  printable(model.path + " and " + options.against + ", by structure"));
   if (found.verdict == Verdict::agrees) {
     text += fmt::format("  the same canonical graph, of {}\n", count_of(found.nodes, "node"));
   }

@@ -230,7 +230,7 @@ Report explain(const ExplainOptions& options, const Progress& progress) {
   std::unique_ptr<Backend> backend =
       start_backend(given.backend, given.against.empty() ? given.workload.model : given.against);
   const Workload workload(given.workload);
-  Subject subject(std::move(backend), workload, given.against);
+  Subject subject(std::move(backend), workload, given.against, given.pairing);
   return diagnosis::Explanation(options, workload, subject, progress).report();
 }
 

@@ -13,9 +13,12 @@
 namespace assay {
 namespace {
 
-LoadedModel load_program(const Program& program, const std::string& path) {
+using FedTypes = std::vector<std::pair<std::string, Type>>;
+
+LoadedModel load_program(const Program& program, const std::string& path, const FedTypes& fed) {
   if (!takes_weights(format_of(path))) return load_model(path);
-  LoadOptions options{.weights = path.substr(0, path.rfind('/') + 1) + program.files.at(1).name};
+  LoadOptions options{.fed = fed,
+                      .weights = path.substr(0, path.rfind('/') + 1) + program.files.at(1).name};
   LoadedModel model = load_model(path, options);
   if (model.format != "caffe") return model;
   // A Caffe net lists no outputs: any blob can be read.
@@ -28,22 +31,15 @@ LoadedModel load_program(const Program& program, const std::string& path) {
 class ReferenceBackend final : public Backend {
  public:
   BackendInfo load(const Program& program) override {
-    run_.reset();
-    // Loaders read from paths. What they have mapped outlives the folder.
-    const ScratchFolder folder;
-    path_ = write_program(program, folder.path());
-    refusing([&] {
-      model_ = load_program(program, path_);
-      require_supported(model_);
-    });
-    run_.emplace(model_, model_.outputs);
-    step_ = 0;
+    program_ = program;
+    prepare({});
     return {"assay", "reference", "cpu", "fp32"};
   }
 
   void run(const NamedTensors& inputs, const std::vector<std::string>& outputs,
            const Receiver& receive) override {
     if (!run_) throw BackendFailure("no model is loaded");
+    fit_to(inputs);
     std::multimap<int, size_t> positions;
     std::map<size_t, Tensor> early;
     std::vector<bool> is_output(model_.tensors.size());
@@ -75,6 +71,33 @@ class ReferenceBackend final : public Backend {
   void abort() override {}
 
  private:
+  void prepare(const FedTypes& fed) {
+    run_.reset();
+    // Loaders read from paths. What they have mapped outlives the folder.
+    const ScratchFolder folder;
+    path_ = write_program(program_, folder.path());
+    refusing([&] {
+      model_ = load_program(program_, path_, fed);
+      require_supported(model_);
+    });
+    run_.emplace(model_, model_.outputs);
+    step_ = 0;
+  }
+
+  /// Caffe and Caffe2 take their types and sizes from what they are fed.
+  void fit_to(const NamedTensors& inputs) {
+    if (model_.format != "caffe" && model_.format != "caffe2") return;
+    FedTypes fed;
+    bool fits = true;
+    for (const auto& [name, value] : inputs) {
+      const int input = model_.find_tensor(name);
+      if (input == kNone || !value) continue;
+      fed.emplace_back(name, Type::of(value).without_value());
+      fits = fits && may_equal(fed.back().second, model_.tensors[input].declared);
+    }
+    if (!fits) prepare(fed);
+  }
+
   Tensors in_order(const NamedTensors& inputs) const {
     Tensors ordered;
     for (const int input : model_.inputs) {
@@ -103,6 +126,7 @@ class ReferenceBackend final : public Backend {
     }
   }
 
+  Program program_;
   std::string path_;
   LoadedModel model_;
   std::optional<StreamingRun> run_;

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "harness/backend_release.h"
-#include "harness/inputs/bind.h"
+#include "harness/pairing/ends.h"
 #include "harness/recorded/recorded_backend.h"
 #include "harness/reference_backend.h"
 #include "kernels/blocks.h"
@@ -66,62 +66,42 @@ std::string to_string(const BackendInfo& info) {
 }
 
 std::vector<int> counterparts(const Model& model, const Model& other) {
-  std::vector<int> counterpart(model.tensors.size());
-  for (size_t i = 0; i < counterpart.size(); ++i) {
-    counterpart[i] = other.find_tensor(model.tensors[i].name);
-  }
-  // A converter may rename the inputs or the outputs, but it keeps their order.
-  const auto pair_by_position = [&](const std::vector<int>& ours, const std::vector<int>& theirs) {
-    const auto is_stranger = [&](size_t i) {
-      return std::ranges::count(theirs, counterpart[ours[i]]) == 0 &&
-             model.find_tensor(other.tensors[theirs[i]].name) == kNone;
-    };
-    for (size_t i = 0; ours.size() == theirs.size() && i < ours.size(); ++i) {
-      if (is_stranger(i)) counterpart[ours[i]] = theirs[i];
-    }
-  };
-  pair_by_position(model.inputs, other.inputs);
-  pair_by_position(model.outputs, other.outputs);
-  for (const int output : model.outputs) {
-    if (std::ranges::count(other.outputs, counterpart[output]) == 0) counterpart[output] = kNone;
-  }
-  for (const int input : other.inputs) {
-    if (std::ranges::none_of(model.inputs, [&](int ours) { return counterpart[ours] == input; })) {
-      invalid("{}: its input \"{}\" is none of the model's, which are {}", other.path,
-              other.tensors[input].name, quoted_names(model, model.inputs));
-    }
-  }
-  return counterpart;
+  return pairing::by_name_and_place(model, other);
 }
 
 Subject::Subject(std::unique_ptr<Backend> backend, const Workload& workload,
-                 const std::string& against)
-    : Subject(*backend, workload, against) {
+                 const std::string& against, const pairing::Options& options)
+    : Subject(*backend, workload, against, options) {
   owned_ = std::move(backend);
 }
 
-Subject::Subject(Backend& backend, const Workload& workload, const std::string& against)
+Subject::Subject(Backend& backend, const Workload& workload, const std::string& against,
+                 const pairing::Options& options)
     : backend_(backend), model_(workload.model), counterpart_(model_.tensors.size()) {
   backend_.revive();
   std::iota(counterpart_.begin(), counterpart_.end(), 0);
   recorded_ = dynamic_cast<RecordedBackend*>(&backend);
   if (!against.empty()) {
-    LoadOptions options = workload.cuts;
-    options.structure_only = recorded_ == nullptr;  // raw files need the types
-    other_ = load_model(against, options);
-    counterpart_ = counterparts(model_, *other_);
+    // Raw files need the types.
+    pairing_ = std::make_shared<const pairing::Pairing>(
+        pairing::pair_with(workload, against, options, recorded_ != nullptr));
+    std::ranges::transform(pairing_->twins, counterpart_.begin(), &pairing::Twin::tensor);
   }
   if (recorded_ != nullptr) recorded_->bind(workload, file());
   backend_.expect_shapes(open_shapes(workload));
 }
 
+Tensors Subject::as_fed(const Tensors& inputs) const {
+  return pairing_ ? pairing::their_inputs(model_, file(), pairing_->twins, inputs) : inputs;
+}
+
 std::map<std::string, Dims> Subject::open_shapes(const Workload& workload) const {
   std::map<std::string, Dims> shapes;
   Tensors inputs;
-  for (size_t i = 0; i < model_.inputs.size(); ++i) {
-    const int theirs = counterpart_[model_.inputs[i]];
-    if (theirs == kNone || file().tensors[theirs].declared.shape.is_known()) continue;
-    if (inputs.empty()) inputs = workload.case_at(0).steps[0];
+  for (size_t i = 0; i < file().inputs.size(); ++i) {
+    const int theirs = file().inputs[i];
+    if (file().tensors[theirs].declared.shape.is_known()) continue;
+    if (inputs.empty()) inputs = as_fed(workload.case_at(0).steps[0]);
     if (inputs[i] && !inputs[i].is_list()) shapes[file().tensors[theirs].name] = inputs[i].dims();
   }
   return shapes;
@@ -164,10 +144,9 @@ void Subject::choose_passes(PassRequest request) {
 void Subject::run(int step, const Tensors& inputs, const std::vector<int>& tensors,
                   const Backend::Receiver& receive) {
   NamedTensors fed;
-  for (const int input : file().inputs) {
-    const auto ours =
-        std::ranges::find(model_.inputs, input, [&](int tensor) { return counterpart_[tensor]; });
-    fed.push_back({file().tensors[input].name, inputs[ours - model_.inputs.begin()]});
+  const Tensors values = as_fed(inputs);
+  for (size_t i = 0; i < values.size(); ++i) {
+    fed.push_back({file().tensors[file().inputs[i]].name, values[i]});
   }
   std::vector<std::string> names;
   for (const int tensor : tensors) {
@@ -183,12 +162,7 @@ void Subject::run(int step, const Tensors& inputs, const std::vector<int>& tenso
     backend_.run(fed, names, [&](size_t, Tensor tensor) {
       skip_absent();
       if (info_.has_loose_types) tensor = as_declared(tensor, model_.type_of(tensors[next]));
-      // A copy of the model may hold in half precision what the model holds in float32.
-      if (other_ && is_half(tensor.dtype()) && !tensor.is_list() &&
-          model_.type_of(tensors[next]).dtype == DType::f32 &&
-          std::ranges::count(model_.outputs, tensors[next]) == 0) {
-        tensor = converted(tensor, DType::f32);
-      }
+      if (pairing_) tensor = pairing::in_our_terms(model_, *pairing_, tensors[next], tensor);
       receive(next++, std::move(tensor));
     });
   }

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "backend/backend.h"
+#include "harness/pairing/pairing.h"
 #include "harness/workload.h"
 
 namespace assay {
@@ -12,17 +13,20 @@ namespace assay {
 class RecordedBackend;
 
 /// For each tensor of `model`, that of `other` with its name, or kNone. Inputs and outputs that
-/// were renamed pair by position. Throws if `other` has an input that is left without a pair.
+/// were renamed pair by position and shape. Throws if `other` has an input that is left without a
+/// pair.
 std::vector<int> counterparts(const Model& model, const Model& other);
 
 /// Callers speak of the reference's tensors; this finds their names in the file that is run.
 class Subject {
  public:
   /// `against` may be empty. The workload must outlive the subject.
-  Subject(std::unique_ptr<Backend> backend, const Workload& workload, const std::string& against);
+  Subject(std::unique_ptr<Backend> backend, const Workload& workload, const std::string& against,
+          const pairing::Options& options = {});
   /// With a backend that the caller keeps for many models. If an earlier one killed its runner,
   /// another is started.
-  Subject(Backend& backend, const Workload& workload, const std::string& against);
+  Subject(Backend& backend, const Workload& workload, const std::string& against,
+          const pairing::Options& options = {});
 
   /// Whether the backend can be asked for this tensor. Constants are not: runtimes fold them, and
   /// some then return garbage.
@@ -37,6 +41,9 @@ class Subject {
   /// The backend, if it is `recorded:FILE`.
   const RecordedBackend* recorded() const { return recorded_; }
 
+  /// Null unless the backend runs another file.
+  const std::shared_ptr<const pairing::Pairing>& pairing() const { return pairing_; }
+
   /// Forgets the backend's state if `step` is 0. A tensor that the file lacks arrives as absent.
   void run(int step, const Tensors& inputs, const std::vector<int>& tensors,
            const Backend::Receiver& receive);
@@ -48,14 +55,15 @@ class Subject {
   }
 
  private:
-  const LoadedModel& file() const { return other_ ? *other_ : model_; }
+  const LoadedModel& file() const { return pairing_ ? pairing_->other : model_; }
+  Tensors as_fed(const Tensors& inputs) const;
   std::map<std::string, Dims> open_shapes(const Workload& workload) const;
 
   std::unique_ptr<Backend> owned_;
   Backend& backend_;
   RecordedBackend* recorded_ = nullptr;
   const LoadedModel& model_;
-  std::optional<LoadedModel> other_;
+  std::shared_ptr<const pairing::Pairing> pairing_;
   std::vector<int> counterpart_;            // for each of the model's tensors, the file's
   std::optional<std::vector<int>> loaded_;  // the taps
   std::optional<PassRequest> passes_;

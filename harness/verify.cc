@@ -1,6 +1,7 @@
 #include "harness/verify.h"
 
 #include "harness/json.h"
+#include "harness/pairing/report.h"
 #include "harness/verify/faults.h"
 #include "harness/verify/verification.h"
 #include "harness/verify/wording.h"
@@ -33,6 +34,16 @@ Json blame_json(const Model& model, const Blame& blame) {
   return entry;
 }
 
+Json twin_json(const pairing::Pairing& paired, const Blame& blame) {
+  const int tensor = blame.fault == nullptr ? blame.tensors.back() : blame.fault->tensor;
+  const SourceNode* node = pairing::their_node(paired, tensor);
+  if (node == nullptr) return {};
+  return {{"index", node->index},
+          {"node", node->name.empty() ? fmt::format("#{}", node->index) : node->name},
+          {"op", node->op},
+          {"tensor", paired.other.tensors[paired.twins[tensor].tensor].name}};
+}
+
 Json diagnosis_json(const Model& model, const Summary& summary) {
   if (!summary.diagnosis) return {};
   const diagnosis::Diagnosis& found = *summary.diagnosis;
@@ -63,7 +74,10 @@ std::string verdict_json(const Workload& workload, const Findings& findings,
     outputs.push_back(entry);
   }
   Json wrong = Json::array();
-  for (const Blame& blame : summary.wrong) wrong.push_back(blame_json(workload.model, blame));
+  for (const Blame& blame : summary.wrong) {
+    wrong.push_back(blame_json(workload.model, blame));
+    if (findings.pairing) wrong.back()["other"] = twin_json(*findings.pairing, blame);
+  }
   const BackendInfo& backend = findings.backend;
   Json report{{"verdict", to_string(summary.verdict)},
               {"model", workload.model.path},
@@ -85,6 +99,9 @@ std::string verdict_json(const Workload& workload, const Findings& findings,
               {"resolution", number_json(summary.resolution)},
               {"generated", workload.chosen_shapes()},
               {"notes", summary.notes}};
+  if (findings.pairing) {
+    report["pairing"] = Json::parse(pairing::pairing_json(workload.model, *findings.pairing));
+  }
   if (summary.is_quantized) {
     report["roundings"] = summary.roundings;
     report["worst_node_steps"] = summary.worst_steps;
@@ -146,6 +163,12 @@ void keep_tensors(const Workload& workload, const Findings& findings, TensorWrit
 
 Report verify(const VerifyOptions& options, const Progress& progress) {
   if (is_against_quantized(options)) return verify_quantized(options, progress);
+  return verify_as_it_is(options, progress);
+}
+
+Report verify_as_it_is(const VerifyOptions& options, const Progress& progress) {
+  require(!options.against.empty() || pairing::arguments_of(options.pairing).empty(),
+          "--map and --other-weights are for the file that --against names");
   // It starts up while the model is read.
   std::unique_ptr<Backend> backend = start_for(options);
   std::unique_ptr<TensorWriter> writer;
@@ -156,8 +179,11 @@ Report verify(const VerifyOptions& options, const Progress& progress) {
     writer = TensorWriter::create(options.out);
   }
   const Workload workload(options.workload);
-  Subject subject(std::move(backend), workload, options.against);
+  if (options.is_equiv) require_supported(workload.model);
+  Subject subject(std::move(backend), workload, options.against, options.pairing);
   const Findings findings = run_verification(options, workload, subject, progress);
+  if (options.is_equiv && !findings.failure.empty())
+    invalid("{}: {}", options.against, findings.failure);
   Report report = verify_report(options, workload, findings);
   if (writer && findings.failure.empty()) keep_tensors(workload, findings, *writer);
   return report;
@@ -165,7 +191,7 @@ Report verify(const VerifyOptions& options, const Progress& progress) {
 
 Report verify_on(Backend& backend, const VerifyOptions& options, const Workload& workload,
                  const Progress& progress) {
-  Subject subject(backend, workload, options.against);
+  Subject subject(backend, workload, options.against, options.pairing);
   return verify_report(options, workload, run_verification(options, workload, subject, progress));
 }
 

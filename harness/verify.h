@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "backend/backend.h"
+#include "harness/pairing/pairing.h"
 #include "harness/report.h"
 #include "harness/workload.h"
 
@@ -20,10 +21,15 @@ struct VerifyOptions {
   std::optional<double> atol;
   std::optional<double> rtol;
   std::string out;  // where to keep the inputs, the true values and the backend's; may be empty
+  pairing::Options pairing;  // of `against`
+  bool is_equiv = false;     // two models are compared, and no backend is under test
 };
 
 /// A backend that refuses, crashes or hangs gives a report too.
 Report verify(const VerifyOptions& options, const Progress& progress = {});
+
+/// The same, but a quantized `against` is judged like any other file.
+Report verify_as_it_is(const VerifyOptions& options, const Progress& progress = {});
 
 /// The same on a backend from `start_backend` that the caller keeps alive over many models. After
 /// a crash or a hang it is started again. `options.out` is not used.

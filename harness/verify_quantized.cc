@@ -78,6 +78,8 @@ Report verify_quantized(const VerifyOptions& options, const Progress& progress) 
   VerifyOptions alone = options;
   alone.original = std::exchange(alone.workload.model, options.against);
   alone.against.clear();
+  require(options.pairing.map.empty(),
+          "--map does not apply to a quantized copy, which pairs by name");
   alone.atol = alone.rtol = std::nullopt;
 
   // Given inputs are the original's. Generated ones are the quantized model's, so that they cover

@@ -7,6 +7,7 @@
 #include "harness/inputs/given_shapes.h"
 #include "harness/report.h"
 #include "ir/random.h"
+#include "loader/custom/definitions.h"
 
 namespace assay {
 namespace {
@@ -38,6 +39,7 @@ std::string workload_arguments(const WorkloadOptions& work) {
   if (work.seed != 0) add("--seed", std::to_string(work.seed));
   if (work.samples > 1) add("--samples", std::to_string(work.samples));
   if (work.steps > 0) add("--steps", std::to_string(work.steps));
+  for (const auto& [flag, value] : custom::given_options()) add(flag, value);
   return words;
 }
 

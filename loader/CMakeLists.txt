@@ -3,4 +3,4 @@ assay_folder(loader PUBLIC assay_lower)
 target_compile_definitions(assay_loader PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
-target_link_libraries(assay_loader PRIVATE PkgConfig::libzip nlohmann_json::nlohmann_json)
+target_link_libraries(assay_loader PRIVATE PkgConfig::libzip nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -100,7 +100,8 @@ class EndPairer {
   }
 
   int64_t rivals_for(size_t k) const {
-    return std::ranges::count_if(our_rest_, [&](size_t i) { return best_for(i) == std::vector{k}; });
+    return std::ranges::count_if(our_rest_,
+                                 [&](size_t i) { return best_for(i) == std::vector{k}; });
   }
 
   [[noreturn]] void refuse(size_t i) const {
@@ -112,7 +113,8 @@ class EndPairer {
     }
     for (const size_t k : fitting) theirs.push_back(theirs_.tensors[k]);
     invalid("{}: the pairing is ambiguous: its {} would fit the model's {}; choose, as in --map {}",
-            theirs_.model.path, quoted_names(theirs_.model, theirs), quoted_names(ours_.model, ours),
+            theirs_.model.path, quoted_names(theirs_.model, theirs),
+            quoted_names(ours_.model, ours),
             shell_word(name_of(i) + "=" + theirs_.model.tensors[theirs[0]].name));
   }
 

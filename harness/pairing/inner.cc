@@ -103,7 +103,9 @@ class InnerPairer {
     const Sample* sample;
   };
 
-  bool is_free(const Link& link) const { return !is_settled_[link.ours] && !is_taken_[link.theirs]; }
+  bool is_free(const Link& link) const {
+    return !is_settled_[link.ours] && !is_taken_[link.theirs];
+  }
 
   bool is_near(const Link& link, const SketchedRun& run) const {
     return link.distance <
@@ -148,8 +150,9 @@ class InnerPairer {
         if (apart < kRelated) links.push_back({apart, tensor, entry.tensor, entry.sample});
       }
     }
-    std::ranges::stable_sort(
-        links, {}, [&](const Link& link) { return std::pair(link.distance, !are_namesakes(link)); });
+    std::ranges::stable_sort(links, {}, [&](const Link& link) {
+      return std::pair(link.distance, !are_namesakes(link));
+    });
     return links;
   }
 
@@ -172,7 +175,8 @@ class InnerPairer {
     std::vector<Link> links;
     for (const Sample& sample : theirs_.run.sketches[theirs].samples) {
       if (sketch.samples.empty() || sample.dims != sketch.dims) continue;
-      links.push_back({distance(sketch, theirs_.run.sketches[theirs], sample), ours, theirs, &sample});
+      links.push_back(
+          {distance(sketch, theirs_.run.sketches[theirs], sample), ours, theirs, &sample});
     }
     std::ranges::stable_sort(links, {}, &Link::distance);
     return links;
@@ -213,7 +217,8 @@ class InnerPairer {
   Difference difference_at(int output, const SketchedRun& run) const {
     const Twin& twin = twins_[output];
     if (!run.outputs.contains(output) || !theirs_.run.outputs.contains(twin.tensor)) return {};
-    return difference(run.outputs.at(output), twin.view.to_ours(theirs_.run.outputs.at(twin.tensor)));
+    return difference(run.outputs.at(output),
+                      twin.view.to_ours(theirs_.run.outputs.at(twin.tensor)));
   }
 
   std::vector<int> differing_outputs(const SketchedRun& run) const {
@@ -272,7 +277,9 @@ class InnerPairer {
       return link.ours == guess.ours || link.theirs == guess.theirs;
     });
     const auto is_new = [&](const Link& link) { return is_free(link) && is_near(link, run); };
-    const auto is_mended = [&](int output) { return !difference_at(output, run).is_beyond_rounding; };
+    const auto is_mended = [&](int output) {
+      return !difference_at(output, run).is_beyond_rounding;
+    };
     if (std::ranges::none_of(links, is_new) && std::ranges::none_of(outputs, is_mended))
       return std::nullopt;
     join(guess);
@@ -292,8 +299,10 @@ class InnerPairer {
       for (const int result : node->outputs) {
         const int theirs = twins_[result].tensor;
         const bool is_inner = theirs != kNone && !ours_.run.outputs.contains(result);
-        const std::vector<Link> own = is_inner ? links_between(result, theirs) : std::vector<Link>();
-        most = std::max(most, own.empty() ? shown[result] : std::min(shown[result], own[0].distance));
+        const std::vector<Link> own =
+            is_inner ? links_between(result, theirs) : std::vector<Link>();
+        most =
+            std::max(most, own.empty() ? shown[result] : std::min(shown[result], own[0].distance));
       }
       for (const int operand : node->inputs) shown[operand] = std::max(shown[operand], most);
     }

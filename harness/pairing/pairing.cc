@@ -1,6 +1,7 @@
 #include "harness/pairing/pairing.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "harness/pairing/ends.h"
 #include "harness/pairing/inner.h"
@@ -310,7 +311,8 @@ Pairing pair_with(const Workload& workload, const std::string& path, const Optio
   cuts.structure_only = !needs_types;
   Pairing pairing{load_model(path, cuts), {}, is_conversion};
   if (!is_conversion && mappings.empty() && names_settle(model, pairing.other)) {
-    for (const int tensor : by_name_and_place(model, pairing.other)) pairing.twins.push_back({tensor});
+    for (const int tensor : by_name_and_place(model, pairing.other))
+      pairing.twins.push_back({tensor});
     return pairing;
   }
 
@@ -336,7 +338,8 @@ Pairing pair_with(const Workload& workload, const std::string& path, const Optio
       const SourceTensor& input = pairing.other.tensors[twin.tensor];
       const Type type = Type::of(twin.view.to_theirs(inputs[i])).without_value();
       if (input.declared.shape.is_known() && may_equal(input.declared, type)) continue;
-      cuts.fed.emplace_back(input.name, Type{type.dtype, format == Format::caffe2 ? Shape() : type.shape});
+      cuts.fed.emplace_back(input.name,
+                            Type{type.dtype, format == Format::caffe2 ? Shape() : type.shape});
     }
     lower();
   }
@@ -350,7 +353,8 @@ Tensors their_inputs(const Model& model, const Model& other, const Twins& twins,
                      const Tensors& inputs) {
   Tensors values;
   for (const int input : other.inputs) {
-    const auto ours = std::ranges::find(model.inputs, input, [&](int x) { return twins[x].tensor; });
+    const auto ours =
+        std::ranges::find(model.inputs, input, [&](int x) { return twins[x].tensor; });
     Tensor value = inputs[ours - model.inputs.begin()];
     const SourceTensor& target = other.tensors[input];
     if (value && !value.is_list() && model.format != other.format) {

@@ -54,8 +54,9 @@ std::string end_lines(const Model& model, const Pairing& pairing, std::string_vi
       text += " has no pair\n";
       continue;
     }
-    text += fmt::format(" = {}, by {}{}{}\n", shortened(pairing.other.tensors[twin.tensor].name),
-                        word_for(twin.basis), twin.view.is_plain() ? "" : ", ", to_string(twin.view));
+    text +=
+        fmt::format(" = {}, by {}{}{}\n", shortened(pairing.other.tensors[twin.tensor].name),
+                    word_for(twin.basis), twin.view.is_plain() ? "" : ", ", to_string(twin.view));
   }
   if (ends.size() > kMostEndsListed) {
     text += fmt::format("  and {} more\n", ends.size() - kMostEndsListed);
@@ -86,7 +87,8 @@ std::string pairing_text(const Model& model, const Pairing& pairing) {
   if (inner.empty()) return text;
   text += "  inner  " + count_of(std::ssize(inner), "pair");
   for (const Basis basis : {Basis::name, Basis::values, Basis::map}) {
-    const auto count = std::ranges::count(inner, basis, [&](int x) { return pairing.twins[x].basis; });
+    const auto count =
+        std::ranges::count(inner, basis, [&](int x) { return pairing.twins[x].basis; });
     if (count > 0) text += fmt::format(", {} by {}", with_commas(count), word_for(basis));
   }
   return text + "\n";

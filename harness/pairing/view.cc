@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/movement/strided_copy.h"
+#include "kernels/movement/movement.h"
 
 namespace assay::pairing {
 namespace {
@@ -19,6 +19,13 @@ Dims inverse_of(const Dims& order) {
   Dims inverse(order.size());
   for (size_t i = 0; i < order.size(); ++i) inverse[order[i]] = static_cast<Dim>(i);
   return inverse;
+}
+
+Tensor with_axes(const Tensor& value, const Dims& order) {
+  const Transpose transpose{order};
+  const Type before = Type::of(value);
+  const Type after = transpose.infer({&before, 1});
+  return transpose.eval({{&value, 1}, {&after, 1}});
 }
 
 Dims picked(const Dims& dims, const Dims& axes) {
@@ -44,7 +51,7 @@ bool View::applies_to(const Tensor& theirs) const {
 
 Tensor View::to_ours(const Tensor& theirs) const {
   if (!applies_to(theirs)) return theirs;
-  const Tensor moved = order.empty() ? theirs : transposed(theirs, order);
+  const Tensor moved = order.empty() ? theirs : with_axes(theirs, order);
   return sizes ? moved.reshaped(sizes->ours) : moved;
 }
 
@@ -52,7 +59,7 @@ Tensor View::to_theirs(const Tensor& ours) const {
   if (!ours || ours.is_list() || (sizes && ours.dims() != sizes->ours)) return ours;
   if (order.empty()) return sizes ? ours.reshaped(sizes->theirs) : ours;
   const Tensor shaped = sizes ? ours.reshaped(picked(sizes->theirs, order)) : ours;
-  return shaped.rank() == std::ssize(order) ? transposed(shaped, inverse_of(order)) : ours;
+  return shaped.rank() == std::ssize(order) ? with_axes(shaped, inverse_of(order)) : ours;
 }
 
 std::vector<View> channel_views(const Shape& ours, const Shape& theirs) {

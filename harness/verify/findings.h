@@ -43,6 +43,7 @@ struct TrialResult {
 struct Findings {
   BackendInfo backend;
   Criteria criteria;
+  std::shared_ptr<const pairing::Pairing> pairing;  // if the backend ran another file
   /// The finest at which all that is wrong would agree.
   std::optional<Precision> agrees_at;
   /// Nodes that are wrong only when the quantized tensors between them are tapped.

@@ -40,6 +40,7 @@ class Verification {
         progress_(progress),
         plan_(model_, subject),
         depth_(plan_.taps.empty() ? Depth::outputs : depth) {
+    findings_.pairing = subject.pairing();
     findings_.judged = plan_.judged;
     findings_.trusted = plan_.trusted_nodes;
     if (const RecordedBackend* recorded = subject.recorded()) {

@@ -5,6 +5,7 @@
 
 #include "harness/explain/numbers.h"
 #include "harness/inputs/bind.h"
+#include "harness/pairing/report.h"
 #include "harness/subject.h"
 #include "loader/draft.h"
 
@@ -78,7 +79,7 @@ std::string outputs_text(std::vector<OutputSummary> outputs) {
   return text + rest;
 }
 
-std::string region_text(const Model& model, const Blame& blame) {
+std::string region_text(const Model& model, const Blame& blame, bool is_paired) {
   std::vector<int> nodes;
   for (const int tensor : blame.tensors) {
     const int node = model.tensors[tensor].producer;
@@ -86,8 +87,9 @@ std::string region_text(const Model& model, const Blame& blame) {
   }
   if (nodes.empty()) return "";
   const std::string others = nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "";
-  return fmt::format("    judged together with {}{}, which the backend has no tap for\n",
-                     printable(to_string(model.nodes[nodes[0]])), others);
+  return fmt::format("    judged together with {}{}, which the {}\n",
+                     printable(to_string(model.nodes[nodes[0]])), others,
+                     is_paired ? "other model has no tensor for" : "backend has no tap for");
 }
 
 std::string hidden_fault_text(const Model& model, const Blame& blame, bool is_first) {
@@ -116,7 +118,8 @@ std::string output_diagnosis_text(const Model& model, const Summary& summary) {
                      extent_text(*summary.diagnosis), cause_line(*summary.diagnosis));
 }
 
-std::string blame_text(const Model& model, const Findings& findings, const Summary& summary) {
+std::string blame_text(const Model& model, const Findings& findings, const Summary& summary,
+                       bool shows_pairing) {
   const Blame& first = summary.wrong[0];
   const std::string node = bold(printable(to_string(model.nodes[first.node])));
   if (first.fault == nullptr) {
@@ -132,7 +135,8 @@ std::string blame_text(const Model& model, const Findings& findings, const Summa
   if (fault.agreeing_before > 1) {
     text += fmt::format("; the {} nodes before it agree", with_commas(fault.agreeing_before));
   }
-  text += "\n" + region_text(model, first);
+  text += "\n" + region_text(model, first, shows_pairing);
+  if (shows_pairing) text += pairing::their_node_text(*findings.pairing, fault.tensor);
   if (findings.trials.size() > 1) {
     text += fmt::format("    in case {} ({}), step {}\n", first.trial->case_index,
                         printable(first.trial->origin), first.trial->step);
@@ -164,7 +168,8 @@ std::string run_arguments(const VerifyOptions& options) {
   const std::string& against = has_original ? work.model : options.against;
   return shell_word(has_original ? options.original : work.model) +
          (against.empty() ? "" : " --against " + shell_word(against)) +
-         backend_arguments(options.backend) + workload_arguments(work);
+         pairing::arguments_of(options.pairing) + backend_arguments(options.backend) +
+         workload_arguments(work);
 }
 
 /// The commands that take this run a step further, each on its line.
@@ -245,9 +250,10 @@ std::string headline_text(Verdict verdict, const VerifyOptions& options, const W
                           const Findings& findings) {
   std::string backend = options.backend.spec.empty() ? "the backend" : options.backend.spec;
   if (!findings.backend.name.empty()) backend = to_string(findings.backend);
-  const std::string against = options.against.empty() ? "" : " as " + options.against;
+  std::string rival = (options.against.empty() ? "" : " as " + options.against) + " on " + backend;
+  if (options.is_equiv && !options.against.empty()) rival = " and " + options.against;
   return fmt::format("{}  {}\n\n", headline(verdict),
-                     printable(fmt::format("{}{} on {}, {}", workload.model.path, against, backend,
+                     printable(fmt::format("{}{}, {}", workload.model.path, rival,
                                            cases_text(options, workload))));
 }
 
@@ -262,9 +268,12 @@ std::string findings_text(const VerifyOptions& options, const Workload& workload
     return text + "\n";
   }
 
+  const bool shows_pairing =
+      findings.pairing && (options.is_equiv || pairing::is_remarkable(model, *findings.pairing));
+  if (shows_pairing) text += pairing::pairing_text(model, *findings.pairing) + "\n";
   text += outputs_text(summary.outputs) + "\n";
   if (!summary.wrong.empty()) {
-    text += blame_text(model, findings, summary);
+    text += blame_text(model, findings, summary, shows_pairing);
   } else if (findings.lacks_inner_tensors && summary.verdict == Verdict::wrong) {
     text += "  no node was checked: record inner tensors too, to find the wrong one\n";
   } else if (findings.lacks_inner_tensors && summary.verdict == Verdict::inconclusive &&

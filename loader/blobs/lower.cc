@@ -2,13 +2,29 @@
 
 #include <algorithm>
 
+#include "loader/custom/definitions.h"
 #include "loader/model_builder.h"
 #include "lower/driver.h"
 
 namespace assay::blobs {
 namespace {
 
+custom::Attributes custom_attributes(const Step& step) {
+  custom::Attributes all;
+  for (const Attribute& given : step.attributes) {
+    custom::Attribute attribute{
+        given.name, {given.integers.begin(), given.integers.end()}, given.texts};
+    if (given.reals) attribute.numbers = given.reals.doubles();
+    attribute.is_unreadable = attribute.numbers.empty() && attribute.texts.empty();
+    all.push_back(std::move(attribute));
+  }
+  return all;
+}
+
 Rule rule_of_step(std::shared_ptr<const Step> step, const Rules& rules) {
+  if (const custom::Definition* definition = custom::find_definition(step->op)) {
+    return (*definition)(custom_attributes(*step));
+  }
   return [step = std::move(step), &rules](Builder& builder, const Exprs& operands,
                                           Promises& promises) {
     std::ranges::fill(promises, Type{rules.only_type});
@@ -46,8 +62,10 @@ void lower_net(const std::shared_ptr<const Net>& net, const Rules& rules, bool s
         operands.emplace_back(builder, model.tensors.at(node.inputs.back()).value);
       }
       const Types declared(step.outputs.size(), {rules.only_type});
+      const bool is_known =
+          rules.all().contains(step.op) || custom::find_definition(step.op) != nullptr;
       const Lowered lowered =
-          !structure_only && rules.all().contains(step.op)
+          !structure_only && is_known
               ? apply_rule(builder, rule_of_step({net, &step}, rules), operands, declared)
               : make_opaque(builder, "unknown operator", operands, declared);
       node.unsupported = lowered.unsupported;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "loader/custom/definitions.h"
 #include "loader/graphdef/rules.h"
 #include "loader/graphdef/signature.h"
 #include "loader/graphdef/tensor_proto.h"
@@ -26,7 +27,28 @@ void check_operands(const NodeDef& node, const Exprs& operands) {
   }
 }
 
+/// Without TensorFlow's own notes, and without types, which the operands show.
+custom::Attributes custom_attributes(const NodeDef& node) {
+  custom::Attributes all;
+  for (const Attribute& given : node.attributes) {
+    if (given.name.starts_with('_') || given.kind == Attribute::kType) continue;
+    custom::Attribute attribute{given.name, given.reals, given.texts};
+    attribute.numbers.insert(attribute.numbers.end(), given.integers.begin(), given.integers.end());
+    attribute.is_unreadable = given.kind > Attribute::kType;
+    if (given.kind == Attribute::kShape && given.messages.size() == 1) {
+      const Shape shape = read_shape(given.messages[0].view);
+      attribute.is_unreadable = !shape.has_rank();
+      if (shape.has_rank()) attribute.numbers.assign(shape.dims().begin(), shape.dims().end());
+    }
+    all.push_back(std::move(attribute));
+  }
+  return all;
+}
+
 Rule rule_for(const StepPtr& step) {
+  if (const custom::Definition* definition = custom::find_definition(step->node->op)) {
+    return (*definition)(custom_attributes(*step->node));
+  }
   return [step](Builder& builder, const Exprs& operands, Promises& promises) {
     TfNode node(*step, builder, operands, promises);
     const auto entry = rules().all().find(node.def().op);
@@ -75,7 +97,8 @@ std::string Scope::lower(const StepPtr& step, bool leave_opaque, const Type& dec
     if (declared.dtype != DType::unknown) results[0] = declared;
 
     std::string why = step->unsupported;
-    const bool is_known = !step->bodies.empty() || rules().all().contains(node.op);
+    const bool is_known = !step->bodies.empty() || rules().all().contains(node.op) ||
+                          custom::find_definition(node.op) != nullptr;
     if (why.empty() && (leave_opaque || !is_known)) why = why_unknown(node.op);
     const Lowered lowered = why.empty() ? apply_rule(builder_, rule_for(step), operands, results)
                                         : make_opaque(builder_, why, operands, results);

@@ -1,5 +1,6 @@
 #include "loader/onnx/scope.h"
 
+#include "loader/custom/definitions.h"
 #include "loader/onnx/rules.h"
 
 namespace assay::onnx {
@@ -14,7 +15,34 @@ std::string place_of(const NodeProto& node, const Opsets& opsets) {
 /// A call of a function that could not be inlined, whose body already names the call's tensors.
 bool is_function_call(const NodeProto& node) { return node.body && node.body->opsets; }
 
+custom::Attributes custom_attributes(const NodeProto& node) {
+  custom::Attributes all;
+  for (const Attribute& given : node.attributes) {
+    custom::Attribute& attribute = all.emplace_back(custom::Attribute{given.name});
+    const auto take = [&]<class T>(const T& value) {
+      if constexpr (std::is_arithmetic_v<T>) {
+        attribute.numbers = {static_cast<double>(value)};
+      } else if constexpr (std::is_same_v<T, Dims> || std::is_same_v<T, std::vector<double>>) {
+        attribute.numbers.assign(value.begin(), value.end());
+      } else if constexpr (std::is_same_v<T, std::string> ||
+                           std::is_same_v<T, std::vector<std::string>>) {
+        attribute.texts = {value};
+      } else if constexpr (std::is_same_v<T, Tensor>) {
+        attribute.is_unreadable = value.dtype() == DType::string;
+        if (!attribute.is_unreadable) attribute.numbers = value.doubles();
+      } else {
+        attribute.is_unreadable = true;
+      }
+    };
+    std::visit(take, given.value);
+  }
+  return all;
+}
+
 Rule rule_for(const NodePtr& proto, const OpsetsPtr& opsets) {
+  if (const custom::Definition* definition = custom::find_definition(qualified_op(*proto))) {
+    return (*definition)(custom_attributes(*proto));
+  }
   return [proto, opsets](Builder& builder, const Exprs& operands, Promises& promises) {
     OnnxNode node(*proto, opsets, builder, operands, promises);
     if (is_function_call(*proto)) {
@@ -70,8 +98,9 @@ std::string Scope::lower(const NodePtr& node, bool leave_opaque) {
     for (const std::string& name : node->outputs) results.push_back(declared(name));
     for (size_t i = results.size(); i-- > 0 && node->outputs[i].empty();) results.pop_back();
 
-    const bool is_known =
-        !leave_opaque && (is_function_call(*node) || has_rule(qualified_op(*node)));
+    const std::string op = qualified_op(*node);
+    const bool is_known = !leave_opaque && (is_function_call(*node) || has_rule(op) ||
+                                            custom::find_definition(op) != nullptr);
     const Lowered lowered = is_known
                                 ? apply_rule(builder_, rule_for(node, opsets_), operands, results)
                                 : make_opaque(builder_, "unknown operator", operands, results);

@@ -1,10 +1,35 @@
 #include "loader/tflite/scope.h"
 
+#include <flatbuffers/flexbuffers.h>
+
+#include "loader/custom/definitions.h"
 #include "loader/tflite/constants.h"
 #include "loader/tflite/rules.h"
 
 namespace assay::tflite {
 namespace {
+
+bool is_flexbuffer_map(std::string_view bytes) {
+  const std::vector<uint8_t> aligned(bytes.begin(), bytes.end());
+  std::vector<uint8_t> visited;
+  return flexbuffers::VerifyBuffer(aligned.data(), aligned.size(), &visited) &&
+         flexbuffers::GetRoot(aligned).IsMap();
+}
+
+/// Custom options are the operator's own business, so they need not be a flexbuffer.
+custom::Attributes custom_attributes(const OperatorInfo& node) {
+  custom::Attributes all;
+  if (node.custom_options.empty() || is_flexbuffer_map(node.custom_options)) {
+    for (const auto& [name, numbers] : read_flexbuffer_map(node.custom_options)) {
+      all.push_back({name, numbers, {}, numbers.empty()});
+    }
+  } else {
+    all.push_back({"custom_options"});
+    for (const char byte : node.custom_options)
+      all[0].numbers.push_back(static_cast<uint8_t>(byte));
+  }
+  return all;
+}
 
 Rule rule_for(const std::shared_ptr<const Site>& site, const OperatorInfo& info) {
   return [site, &info](Builder& builder, const Exprs& operands, Promises& promises) {
@@ -15,7 +40,11 @@ Rule rule_for(const std::shared_ptr<const Site>& site, const OperatorInfo& info)
     for (int i = 0; i < node.state_count(); ++i) {
       promises[node.output_count() + i] = {node.state(i).dtype()};
     }
-    Exprs results = find_rule(node)(node);
+    const custom::Definition* definition = custom::find_definition(info.op);
+    Promises unused(promises.size());  // the file has said more
+    Exprs results = definition == nullptr
+                        ? find_rule(node)(node)
+                        : (*definition)(custom_attributes(info))(builder, operands, unused);
     for (int i = 0; i < node.output_count() && i < std::ssize(results); ++i) {
       const DType declared = node.output_dtype(i);
       require(declared == DType::unknown || !results[i] || results[i].dtype() == declared,
@@ -49,7 +78,9 @@ std::string Scope::lower(const OperatorInfo& node, bool leave_opaque) {
   const std::string place = fmt::format("node #{}{} ({})", node.index, within, node.op);
   builder_.enter(place);
   return at_place(place, [&] {
-    std::string why = leave_opaque || !rules().all().contains(node.op) ? "unknown operator" : "";
+    const bool is_known =
+        rules().all().contains(node.op) || custom::find_definition(node.op) != nullptr;
+    std::string why = leave_opaque || !is_known ? "unknown operator" : "";
     const auto note = [&](int tensor) -> const TensorInfo& {
       const TensorInfo& info = site_->graph->tensors[tensor];
       if (why.empty() && !info.unsupported.empty()) {
