@@ -55,7 +55,7 @@ def in_onnx(folder):
 def in_tflite(folder):
     graph = lite.Graph()
     graph.add("CUSTOM:MySwish", [X], customOptions=list(flexbuffers.Dumps({"beta": 1.5})))
-    return lite.save_case(folder, *lite.build(graph)), 1.5
+    return lite.save_case(folder, *lite.make_model(graph)), 1.5
 
 
 def in_graphdef(folder):

@@ -32,7 +32,7 @@ def in_lite(folder, weights=W, size=6):
         options = lite.options("Conv2D", strideW=1, strideH=1, fusedActivationFunction=lite.RELU)
         operands = [x, lite.const(w.transpose(0, 2, 3, 1).copy()), lite.const(b)]
         x = graph.add("CONV_2D", operands, options=options)
-    return lite.save_case(folder, lite.build(graph)[0], name="other")[0]
+    return lite.save_case(folder, lite.make_model(graph)[0], name="other")[0]
 
 
 def in_caffe(folder, weights=W):

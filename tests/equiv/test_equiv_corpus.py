@@ -10,7 +10,9 @@ from graphdef_models import corpus_cases
 
 @pytest.fixture
 def ultraface(shared):
-    onnx, caffe, lite = (shared / "corpus" / f / "ultraface_slim" for f in ("onnx", "caffe", "tflite"))
+    onnx, caffe, lite = (
+        shared / "corpus" / f / "ultraface_slim" for f in ("onnx", "caffe", "tflite")
+    )
     return {
         "onnx": onnx / "model.onnx",
         "caffe": caffe / "model.prototxt",
