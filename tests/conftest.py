@@ -90,3 +90,14 @@ def python_with(tmp_path_factory):
 def opencv_4(python_with):
     lines = (ROOT / "scripts" / "requirements" / "opencv-4.txt").read_text().splitlines()
     return ["opencv:version=4", "--python", python_with(*(x for x in lines if x[0] != "#"))]
+
+
+@pytest.fixture(scope="session")
+def tensorflow_python(tmp_path_factory):
+    if "ASSAY_TENSORFLOW" in os.environ:
+        return os.environ["ASSAY_TENSORFLOW"]
+    folder = tmp_path_factory.mktemp("tensorflow")
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    packages = ROOT / "scripts" / "requirements" / "tensorflow.txt"
+    subprocess.run([folder / "bin" / "pip", "install", "--quiet", "-r", packages], check=True)
+    return folder / "bin" / "python3"

@@ -59,9 +59,11 @@ def test_an_overflowing_expansion_is_blamed_on_the_softplus(assay, shared):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize(("model", "inputs", "expected"), corpus_cases(suite=False))
-def test_what_tensorflow_converts_agrees(assay, tensorflow, tmp_path, model, inputs, expected):
+def test_what_tensorflow_converts_agrees(
+    assay, tensorflow_python, tmp_path, model, inputs, expected
+):
     script, other = ROOT / "tests" / "support" / "convert_graphdef.py", tmp_path / "other.tflite"
-    status = subprocess.run([tensorflow[-1], script, model, inputs, expected, other]).returncode
+    status = subprocess.run([tensorflow_python, script, model, inputs, expected, other]).returncode
     if status == 7:
         pytest.skip("TensorFlow's converter refuses this model")
     outputs = [f"--output={name}" for name in np.load(expected)]

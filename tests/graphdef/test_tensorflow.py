@@ -1,8 +1,6 @@
 """Against TensorFlow, which is installed unless $ASSAY_TENSORFLOW names a Python that has it."""
 
-import os
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -22,15 +20,9 @@ from graphdef_models import (
 pytestmark = pytest.mark.heavy
 
 
-@pytest.fixture(scope="session")
-def python(tmp_path_factory):
-    if "ASSAY_TENSORFLOW" in os.environ:
-        return os.environ["ASSAY_TENSORFLOW"]
-    folder = tmp_path_factory.mktemp("tensorflow")
-    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    packages = ROOT / "scripts" / "requirements" / "tensorflow.txt"
-    subprocess.run([folder / "bin" / "pip", "install", "--quiet", "-r", packages], check=True)
-    return folder / "bin" / "python3"
+@pytest.fixture
+def python(tensorflow_python):
+    return tensorflow_python
 
 
 def test_the_signatures_are_those_of_its_registry(python):
