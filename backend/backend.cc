@@ -5,13 +5,18 @@
 #include <exception>
 
 #include "backend/channel.h"
+#include "backend/cross.h"
 #include "backend/launch.h"
 #include "backend/messages.h"
+#include "backend/refusal.h"
 
 namespace assay {
 namespace {
 
 constexpr size_t kLongestBanner = 1 << 16;
+/// A dead board should not cost the limit that suits the largest model. A live one has this long
+/// to log in, or a tenth of that limit if it is more.
+constexpr double kLoginSeconds = 60;
 
 void require_precision(std::string_view name) {
   constexpr std::array<std::string_view, 4> kNames = {"fp32", "tf32", "fp16", "bf16"};
@@ -19,7 +24,7 @@ void require_precision(std::string_view name) {
           "there is no precision '{}'; the precisions are fp32, tf32, fp16, bf16", name);
 }
 
-class RunnerBackend final : public Backend {
+class RunnerBackend final : public CompilingBackend {
  public:
   RunnerBackend(Launch launch, BackendOptions options)
       : launch_(std::move(launch)), options_(std::move(options)) {
@@ -40,12 +45,12 @@ class RunnerBackend final : public Backend {
 
   BackendInfo load(const Program& program) override {
     PassTrace unused;
-    return load(program, nullptr, unused);
+    return compile(program, nullptr, unused);
   }
 
   BackendInfo load_with_passes(const Program& program, const PassRequest& request,
                                PassTrace& trace) override {
-    return load(program, &request, trace);
+    return compile(program, &request, trace);
   }
 
   void run(const NamedTensors& inputs, const std::vector<std::string>& outputs,
@@ -76,23 +81,13 @@ class RunnerBackend final : public Backend {
     if (channel_->has_ended()) start_runner();
   }
 
- private:
-  void start_runner() {
-    hello_.reset();
-    channel_ = std::make_unique<Channel>(launch_.command, options_.timeout_seconds);
-    // Sent now, so that the runner imports its runtime while the caller reads the model.
-    channel_->send({Bytes::of(launch_.preamble)});
-    channel_->send(hello_request(launch_.options, options_.precision));
-  }
-
-  BackendInfo load(const Program& program, const PassRequest* passes, PassTrace& trace) {
+  BackendInfo compile(const Program& program, const PassRequest* passes,
+                      PassTrace& trace) override {
     const Reply& hello = greet();
     if (std::ranges::count(hello.formats, program.format) == 0) {
       throw BackendFailure(fmt::format("{} does not read {}", hello.info.name, program.format));
     }
-    channel_->begin("loading the model");
-    channel_->send(load_request(program, shapes_, passes));
-    Reply reply = read_reply();
+    Reply reply = deliver(program, passes);
     trace = std::move(reply.trace);
     for (const FileHeader& file : reply.files) {
       checking([&] {
@@ -107,6 +102,35 @@ class RunnerBackend final : public Backend {
     });
     return {hello.info.name, hello.info.version, loaded.device, loaded.precision,
             loaded.has_loose_types};
+  }
+
+ private:
+  void start_runner() {
+    hello_.reset();
+    channel_ = std::make_unique<Channel>(launch_.command, options_.timeout_seconds, options_.via);
+    // Sent now, so that the runner imports its runtime while the caller reads the model.
+    channel_->send({Bytes::of(launch_.preamble)});
+    channel_->send(hello_request(launch_.options, options_.precision));
+  }
+
+  /// A target with a store is offered hashes, then sent what it lacks. If it still lacks something,
+  /// another runner has evicted it meanwhile, and it is sent everything.
+  Reply deliver(const Program& program, const PassRequest* passes) {
+    std::optional<Shipment> shipment;
+    if (greet().has_store && !options_.via.empty()) shipment.emplace(program);
+    for (int attempt = 0;; ++attempt) {
+      channel_->begin("loading the model");
+      channel_->send(load_request(program, shapes_, passes, shipment ? &*shipment : nullptr));
+      Reply reply = read_reply();
+      if (reply.missing.empty()) return reply;
+      checking([&] {
+        require(shipment && !shipment->held.empty(), "it asks for parts that it was sent");
+        require(reply.status == Reply::Status::refused && reply.files.empty(),
+                "only a bare refusal may ask for parts");
+      });
+      for (const std::string& hash : reply.missing) shipment->held.erase(hash);
+      if (attempt > 0) shipment->held.clear();
+    }
   }
 
   /// An error in what the runner sent is the runner's failure, not the user's.
@@ -162,14 +186,19 @@ class RunnerBackend final : public Backend {
   static void throw_if_refused(const Reply& reply, std::string_view refusal) {
     if (reply.status == Reply::Status::usage) throw InvalidInput(reply.error);
     if (reply.status == Reply::Status::refused) {
-      throw BackendFailure(fmt::format("{}: {}", refusal, reply.error));
+      throw BackendRefusal(fmt::format("{}: {}", refusal, reply.error));
     }
   }
 
   const Reply& greet() {
     if (!hello_) {
       channel_->begin("starting");
+      const double limit = options_.timeout_seconds;
+      if (!options_.via.empty()) {
+        channel_->set_timeout(std::min(limit, std::max(kLoginSeconds, limit / 10)));
+      }
       channel_->skip_past(kMagicWord, kLongestBanner);
+      channel_->set_timeout(limit);
       const std::string version = channel_->read_line();
       checking([&] {
         require(!version.ends_with('\r'), "a terminal is changing its bytes; ssh and adb need -T");
@@ -207,7 +236,14 @@ class RunnerBackend final : public Backend {
 std::unique_ptr<Backend> Backend::start(const BackendOptions& options) {
   require(options.timeout_seconds > 0, "the time limit must be above 0 s");
   if (!options.precision.empty()) require_precision(options.precision);
-  return std::make_unique<RunnerBackend>(plan_launch(options), options);
+  auto runner = std::make_unique<RunnerBackend>(plan_launch(options), options);
+  if (!compiles_on_host(options)) return runner;
+  BackendOptions here = options;
+  here.via.clear();
+  here.python.clear();
+  Launch launch = plan_launch(here);
+  launch.options["stage"] = "compile";
+  return cross_backend(std::make_unique<RunnerBackend>(std::move(launch), here), std::move(runner));
 }
 
 }  // namespace assay

@@ -27,8 +27,8 @@ constexpr std::chrono::seconds kTimeToDie(2);
 
 }  // namespace
 
-Channel::Channel(Command command, double timeout_seconds)
-    : process_(std::move(command)), timeout_seconds_(timeout_seconds) {}
+Channel::Channel(Command command, double timeout_seconds, std::string via)
+    : process_(std::move(command)), timeout_seconds_(timeout_seconds), via_(std::move(via)) {}
 
 void Channel::begin(std::string activity) {
   if (!failure_.empty()) throw BackendFailure(failure_);
@@ -168,7 +168,11 @@ void Channel::fail(std::string_view what) {
   process_.close_input();
   process_.stop();
   outgoing_.clear();
-  failure_ = fmt::format("the runner {} while {}{}", what, activity_, printed());
+  std::string route = via_.empty() ? "" : fmt::format(", through '{}'", via_);
+  if (!via_.empty() && what.ends_with("status 255")) {
+    route += ": the connection failed or was lost, or a signal killed the runner";
+  }
+  failure_ = fmt::format("the runner {} while {}{}{}", what, activity_, route, printed());
   throw BackendFailure(failure_);
 }
 

@@ -21,10 +21,12 @@ class Channel {
   /// The longest line that a runner may send: room for some 200,000 tensors.
   static constexpr size_t kLongestLine = 32 << 20;
 
-  Channel(Command command, double timeout_seconds);
+  /// `via` is named in failures.
+  Channel(Command command, double timeout_seconds, std::string via = "");
 
   /// Starts the clock of a request. `activity` ends the sentence "... while".
   void begin(std::string activity);
+  void set_timeout(double seconds) { timeout_seconds_ = seconds; }
   /// Stops the clock for as long as `work` takes.
   template <class Work>
   void off_the_clock(Work&& work) {
@@ -65,6 +67,7 @@ class Channel {
 
   Process process_;
   double timeout_seconds_;
+  std::string via_;
   Clock::time_point started_;
   std::string activity_;
   std::deque<Bytes> outgoing_;

@@ -150,6 +150,11 @@ std::string local_python() {
   return "python3";
 }
 
+bool compiles_on_host(const BackendOptions& options) {
+  return !options.via.empty() && options.spec.starts_with("tvm:") &&
+         options.spec.find("-mtriple=") != std::string::npos;
+}
+
 Launch plan_launch(const BackendOptions& options) {
   const size_t colon = options.spec.find(':');
   const std::string name = options.spec.substr(0, colon);
@@ -160,15 +165,21 @@ Launch plan_launch(const BackendOptions& options) {
   }
   const std::string adapter = name + std::string(kAdapterSuffix);
   if (!kPythonModules.contains(adapter)) {
-    invalid("there is no backend '{}'; the backends are {}, exec:COMMAND, recorded:FILE", name,
-            fmt::join(built_in_backends(), ", "));
+    invalid(
+        "there is no backend '{}'; the backends are {}, exec:COMMAND, file:COMMAND, recorded:FILE",
+        name, fmt::join(built_in_backends(), ", "));
   }
-  const std::map<std::string, std::string> settings = parse_options(rest);
+  std::map<std::string, std::string> settings = parse_options(rest);
+  BackendOptions placed = options;
+  if (compiles_on_host(options)) {
+    settings["stage"] = "run";
+    if (placed.python.empty()) placed.python = "python3";  // ASSAY_PYTHON is the compiler's
+  }
   const std::string packages = packages_of(name, settings);
   if (options.installs && options.python.empty() && from_environment("ASSAY_PYTHON").empty()) {
     install_if_missing(packages);
   }
-  return {python_command(options, packages), python_preamble(adapter, !options.via.empty()),
+  return {python_command(placed, packages), python_preamble(adapter, !options.via.empty()),
           settings};
 }
 

@@ -16,6 +16,10 @@ struct Launch {
   std::map<std::string, std::string> options;  // the runner checks them
 };
 
+/// Whether one runner compiles here, and another runs the result through `via`. Then `plan_launch`
+/// plans the second.
+bool compiles_on_host(const BackendOptions& options);
+
 /// Throws InvalidInput for a name or syntax that is wrong.
 Launch plan_launch(const BackendOptions& options);
 

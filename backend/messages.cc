@@ -78,6 +78,20 @@ Json encode_value(const Tensor& value, Request& payload) {
   return header;
 }
 
+Json encode_parts(const std::string& name, const std::vector<FilePart>& parts,
+                  const Shipment& shipment, Request& payload) {
+  Json headers = Json::array();
+  size_t total = 0;
+  for (const FilePart& part : parts) {
+    const size_t sent = shipment.held.contains(part.hash) ? 0 : part.size;
+    if (sent > 0) payload.insert(payload.end(), part.pieces.begin(), part.pieces.end());
+    headers.push_back({{"size", part.size}, {"bytes", sent}});
+    if (!part.hash.empty()) headers.back()["hash"] = part.hash;
+    total += sent;
+  }
+  return {{"name", name}, {"bytes", total}, {"parts", std::move(headers)}};
+}
+
 /// A key that is missing reads as empty.
 std::string text_at(const Json& object, const char* key) {
   const auto found = object.find(key);
@@ -179,12 +193,16 @@ Request hello_request(const std::map<std::string, std::string>& options,
 Request passes_request() { return with_line({{"request", "passes"}}); }
 
 Request load_request(const Program& program, const std::map<std::string, Dims>& shapes,
-                     const PassRequest* passes) {
+                     const PassRequest* passes, const Shipment* shipment) {
   Request payload;
   Json files = Json::array();
   for (const FileImage& file : program.files) {
     require(stays_in_folder(file.name), "the file '{}' is not inside the model's folder",
             file.name);
+    if (shipment != nullptr) {
+      files.push_back(encode_parts(file.name, shipment->files[files.size()], *shipment, payload));
+      continue;
+    }
     size_t size = 0;
     for (const Bytes& piece : file.pieces) size += piece.size();
     payload.insert(payload.end(), file.pieces.begin(), file.pieces.end());
@@ -239,6 +257,13 @@ Reply parse_reply(std::string_view line) {
     for (const Json& value : array_at(json, "outputs")) reply.outputs.push_back(parse_value(value));
   }
   reply.has_passes = flag_at(json, "has_passes");
+  reply.has_store = flag_at(json, "has_store");
+  if (json.contains("missing")) {
+    for (const Json& hash : array_at(json, "missing")) {
+      require(hash.is_string(), "a hash is not a string");
+      reply.missing.push_back(hash.get<std::string>());
+    }
+  }
   if (json.contains("passes")) {
     for (const Json& pass : array_at(json, "passes"))
       reply.trace.passes.push_back(parse_pass(pass));

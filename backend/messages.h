@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "backend/parts.h"
 
 namespace assay {
 
@@ -20,7 +21,7 @@ Request hello_request(const std::map<std::string, std::string>& options,
                       const std::string& precision);
 Request passes_request();
 Request load_request(const Program& program, const std::map<std::string, Dims>& shapes,
-                     const PassRequest* passes);
+                     const PassRequest* passes, const Shipment* shipment = nullptr);
 Request run_request(const NamedTensors& inputs, const std::vector<std::string>& outputs);
 Request reset_request();
 
@@ -49,6 +50,8 @@ struct Reply {
   std::map<std::string, std::string> options;
   std::vector<ValueHeader> outputs;
   bool has_passes = false;
+  bool has_store = false;
+  std::vector<std::string> missing;  // the hashes of parts that its store lacks
   PassTrace trace;
   std::vector<FileHeader> files;
 };

@@ -91,8 +91,8 @@ void add_backend(CLI::App& command, BackendOptions& options, const std::string& 
   const std::string group = "Backend";
   command
       .add_option("--backend", options.spec,
-                  "A name from `assay backends`, with [:key=value,...], exec:COMMAND or "
-                  "recorded:FILE (default: " +
+                  "A name from `assay backends`, with [:key=value,...], exec:COMMAND, "
+                  "file:COMMAND or recorded:FILE (default: " +
                       otherwise + ")")
       ->type_name("B")
       ->group(group);

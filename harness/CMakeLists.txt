@@ -23,4 +23,11 @@ file(CONFIGURE OUTPUT runtime_scripts.inc CONTENT "@rows@" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS suite/dask_client.py)
 file(READ suite/dask_client.py dask_client)
 file(CONFIGURE OUTPUT dask_client.inc CONTENT "R\"python(@dask_client@)python\"" @ONLY)
+
+# The model with state that `backends --test` runs, as a string and its length.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS targets/counter.tflite)
+file(READ targets/counter.tflite counter HEX)
+file(SIZE ${CMAKE_CURRENT_SOURCE_DIR}/targets/counter.tflite counter_size)
+string(REGEX REPLACE "(..)" "\\\\x\\1" counter ${counter})
+file(CONFIGURE OUTPUT counter_model.inc CONTENT "{\"@counter@\", @counter_size@}" @ONLY)
 target_include_directories(assay_harness PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

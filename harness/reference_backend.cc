@@ -11,7 +11,6 @@
 #include "loader/format.h"
 
 namespace assay {
-namespace {
 
 using FedTypes = std::vector<std::pair<std::string, Type>>;
 
@@ -27,6 +26,8 @@ LoadedModel load_program(const Program& program, const std::string& path, const 
   }
   return load_model(path, options);
 }
+
+namespace {
 
 class ReferenceBackend final : public Backend {
  public:

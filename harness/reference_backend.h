@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "loader/load.h"
 
 namespace assay {
 
@@ -12,5 +13,8 @@ constexpr std::string_view kReferenceBackend = "reference";
 /// A model that breaks its format's rules is a BackendFailure. One that assay cannot compute is
 /// Unsupported, since that is no fault of the model.
 std::unique_ptr<Backend> reference_backend();
+
+/// `path` is what `write_program` gave for `program`.
+LoadedModel load_program(const Program& program, const std::string& path);
 
 }  // namespace assay

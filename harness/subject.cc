@@ -7,6 +7,7 @@
 #include "harness/pairing/ends.h"
 #include "harness/recorded/recorded_backend.h"
 #include "harness/reference_backend.h"
+#include "harness/targets/file_backend.h"
 #include "kernels/blocks.h"
 #include "loader/format.h"
 
@@ -54,6 +55,7 @@ std::string own_runtime_of(const std::string& model) {
 std::unique_ptr<Backend> start_backend(BackendOptions options, const std::string& model) {
   if (options.spec == kReferenceBackend) return reference_backend();
   if (options.spec.starts_with(kRecordedPrefix)) return std::make_unique<RecordedBackend>(options);
+  if (options.spec.starts_with(kFilePrefix)) return file_backend(options);
   if (options.spec.empty()) options.spec = own_runtime_of(model);
   options.spec = with_release_for(options.spec, to_string(format_of(model)));
   return Backend::start(options);
