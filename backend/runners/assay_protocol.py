@@ -15,6 +15,8 @@ from importlib import import_module
 from io import BufferedReader
 from typing import Any, NamedTuple, Protocol, Union, runtime_checkable
 
+from assay_store import Store
+
 MAGIC = b"ASSAY-RUNNER 1\n"
 CHUNK_BYTES = 1 << 20
 TRIM_BYTES = 32 << 20
@@ -44,6 +46,10 @@ class RefusalError(Exception):
     """The runtime cannot do what was asked."""
 
 
+class MissingPartsError(Exception):
+    """Its arguments are the hashes that the store lacks."""
+
+
 class Compilation:
     """What a load asks of a compiler, and what the compiler did. It is sent back even if the load
     fails."""
@@ -62,7 +68,7 @@ class Compilation:
         return self.only is None or name in self.only
 
     def report(self, payload: deque[memoryview]) -> dict[str, Any]:
-        if not self.is_traced:
+        if not self.is_traced and not self.files:
             return {}
         payload.extend(map(memoryview, self.files.values()))
         files = [{"name": name, "bytes": len(data)} for name, data in self.files.items()]
@@ -167,6 +173,8 @@ class Server:
         self.loaded = False
         self.loads = 0
         self.folder = ""
+        self.store = Store()
+        self.missing: list[str] = []  # hashes, of the load in hand
         self.unread = 0  # bytes of the request in hand
         self.payload: deque[memoryview] = deque()  # of the reply
 
@@ -185,6 +193,8 @@ class Server:
             if request["request"] not in handlers:
                 raise RefusalError(f"this runner has no request '{request['request']}'")
             reply = {"status": "ok", **handlers[request["request"]](request)}
+        except MissingPartsError as error:
+            reply = {"status": "refused", "error": "parts are missing", "missing": error.args}
         except Exception as error:
             status = "usage" if isinstance(error, UsageError) else "refused"
             reply = {"status": status, "error": str(error) or type(error).__name__}
@@ -231,14 +241,25 @@ class Server:
             raise RefusalError(f"the file '{header['name']}' is not inside the model's folder")
         os.makedirs(os.path.dirname(path), exist_ok=True)
         chunk = memoryview(bytearray(min(header["bytes"], CHUNK_BYTES)))
-        with open(path, "wb") as file:
-            for done in range(0, header["bytes"], CHUNK_BYTES):
-                file.write(self.read_into(chunk[: header["bytes"] - done]))
+        with open(path, "w+b") as file:
+            for part in header.get("parts", [header]):
+                for done in range(0, part["bytes"], CHUNK_BYTES):
+                    file.write(self.read_into(chunk[: min(part["bytes"] - done, CHUNK_BYTES)]))
+                if "hash" not in part:
+                    continue
+                if part["bytes"]:
+                    self.store.put(part["hash"], part["size"], file)
+                elif not self.store.get(part["hash"], part["size"], file):
+                    self.missing.append(part["hash"])
         return path
 
     def hello(self, request: dict[str, Any]) -> dict[str, Any]:
         self.adapter = self.make_adapter(request["options"], request["precision"])
-        return {**self.adapter.describe(), "has_passes": isinstance(self.adapter, Compiler)}
+        return {
+            **self.adapter.describe(),
+            "has_passes": isinstance(self.adapter, Compiler),
+            "has_store": self.store.limit > 0,
+        }
 
     def passes(self, request: dict[str, Any]) -> dict[str, Any]:
         return {"passes": self.adapter.list_passes() if isinstance(self.adapter, Compiler) else []}
@@ -246,9 +267,12 @@ class Server:
     def load(self, request: dict[str, Any]) -> dict[str, Any]:
         self.loaded = False
         self.adapter.unload()
-        is_large = self.unread >= TRIM_BYTES
+        self.missing = []
         with self.model_folder() as folder:
             paths = [self.read_file(header, folder) for header in request["files"]]
+            if self.missing:
+                raise MissingPartsError(*self.missing)
+            is_large = sum(map(os.path.getsize, paths)) >= TRIM_BYTES
             if isinstance(self.adapter, Compiler):
                 reply = self.adapter.compile_and_load(paths[0], self.compilation)
             else:

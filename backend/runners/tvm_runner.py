@@ -21,6 +21,7 @@ from assay_protocol import (
 
 OPTIONS = {
     "target": "a tag, or a kind and its options: llvm (default), 'llvm -mcpu=native', cuda",
+    "cc": "with -mtriple and --via, what links for the target: TRIPLE-gcc (default)",
     "passes": "further passes, joined by +: AdjustMatmulOrder, partition_for_NAME, FILE.py:NAME",
     "fusion": "on (default), or off for the pipeline of a plain tvm.compile",
     "shapes": "static (default): compile for the sizes of the inputs; or symbolic",
@@ -28,29 +29,48 @@ OPTIONS = {
 }
 
 
+def import_tvm(options: dict[str, str]) -> Any:
+    if threads := parse_threads(options.get("threads", "0")):
+        os.environ["TVM_NUM_THREADS"] = str(threads)
+    os.environ["TVM_BIND_THREADS"] = "0"  # the host computes on the same cores meanwhile
+    # The importers warn of every name that they change, which would bury a real error.
+    warnings.simplefilter("ignore")
+    return import_runtime("tvm", "apache-tvm onnx tflite")
+
+
 class Runner:
+    """When it cross-compiles, the host starts two, with the option `stage`: compile and run."""
+
+    def __new__(cls, options: dict[str, str], precision: str) -> Any:
+        if options.get("stage") != "run":
+            return super().__new__(cls)
+        os.environ["TVM_USE_RUNTIME_LIB"] = "1"
+        import_tvm(options)
+        from tvm_cross import Deployed
+
+        return Deployed()
+
     def __init__(self, options: dict[str, str], precision: str) -> None:
+        is_cross = options.pop("stage", "") == "compile"
         for key in options:
             check_choice("tvm option", key, OPTIONS)
         fusion = options.get("fusion", "on")
         check_choice("tvm fusion", fusion, ("on", "off"))
         self.sizing = options.get("shapes", "static")
         check_choice("tvm shapes", self.sizing, ("static", "symbolic"))
-        if threads := parse_threads(options.get("threads", "0")):
-            os.environ["TVM_NUM_THREADS"] = str(threads)
-        os.environ["TVM_BIND_THREADS"] = "0"  # the host computes on the same cores meanwhile
         require_fp32("tvm", precision)
-
-        # The importers warn of every name that they change, which would bury a real error.
-        warnings.simplefilter("ignore")
-        self.version = import_runtime("tvm", "apache-tvm onnx tflite").__version__
+        self.version = import_tvm(options).__version__
         # Not at the top: a Python without TVM should hear how to install it.
+        from tvm_cross import find_linker
         from tvm_pipeline import Pipeline, parse_target
         from tvm_session import device_for
 
         target = parse_target(options.get("target", "llvm"))
         self.pipeline = Pipeline(target, options.get("passes", ""), fusion == "on")
-        self.device, self.device_name = device_for(target)
+        self.triple = str(target.attrs["mtriple"]) if is_cross else ""
+        if is_cross:
+            self.linker = find_linker(self.triple, options.get("cc", ""))
+        self.device, self.device_name = (None, self.triple) if is_cross else device_for(target)
         self.unload()
 
     def describe(self) -> dict[str, Any]:
@@ -72,12 +92,16 @@ class Runner:
         return passes
 
     def start(self, compilation: Compilation) -> None:
+        from tvm_cross import export
         from tvm_session import Session
 
         module = self.model.to_relax(compilation.shapes if self.sizing == "static" else {})
         self.compilation = compilation
         executable = self.pipeline.compile(module, compilation)
-        self.session: Any = Session(executable, self.device, self.model.outputs)
+        if self.triple:
+            compilation.files.update(export(executable, self.triple, self.linker, self.model.outputs))
+        else:
+            self.session: Any = Session(executable, self.device, self.model.outputs)
 
     def compile_and_load(self, path: str, compilation: Compilation) -> dict[str, Any]:
         from tvm_import import read_model

@@ -19,7 +19,10 @@ def device_for(target: Any) -> tuple[Any, str]:
     kind = target.kind.name
     triple = str(target.attrs.get("mtriple", "")) if kind == "llvm" else ""
     if triple and triple.split("-")[0] != platform.machine():
-        raise RefusalError(f"code for {triple} does not run on this {platform.machine()} machine")
+        raise RefusalError(
+            f"code for {triple} does not run on this {platform.machine()} machine; "
+            "reach its target with --via"
+        )
     device = tvm.device(target.get_target_device_type())
     if not device.exist:
         raise RefusalError(f"this TVM finds no {kind} device here")
