@@ -101,3 +101,16 @@ def tensorflow_python(tmp_path_factory):
     packages = ROOT / "scripts" / "requirements" / "tensorflow.txt"
     subprocess.run([folder / "bin" / "pip", "install", "--quiet", "-r", packages], check=True)
     return folder / "bin" / "python3"
+
+
+@pytest.fixture(scope="session")
+def template(assay):
+    """The source of the C runner."""
+    return assay("backends", "--template", "c").stdout
+
+
+@pytest.fixture(scope="session")
+def toy_runner(template, tmp_path_factory):
+    from target_models import compile_runner
+
+    return compile_runner(template, tmp_path_factory.mktemp("toy") / "runner")
