@@ -99,7 +99,9 @@ class Runner:
         self.compilation = compilation
         executable = self.pipeline.compile(module, compilation)
         if self.triple:
-            compilation.files.update(export(executable, self.triple, self.linker, self.model.outputs))
+            compilation.files.update(
+                export(executable, self.triple, self.linker, self.model.outputs)
+            )
         else:
             self.session: Any = Session(executable, self.device, self.model.outputs)
 

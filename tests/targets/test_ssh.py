@@ -32,7 +32,9 @@ def descendants(pid):
 class Board:
     def __init__(self, folder):
         for key in ("host", "user"):
-            subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True)
+            subprocess.run(
+                ["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True
+            )
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         self.store = folder / "store"
