@@ -65,5 +65,6 @@ def arm_arguments():
         unpack_debian(root)
         install_wheels(root / "site")
         processors.write_text("".join(map(PROCESSOR.format, range(os.cpu_count()))))
-    via = ["qemu-aarch64", "-L", str(root), "-E", f"PYTHONPATH={root}/site"]
+    # The default processor has SME, with which XNNPACK's int8 results are wrong under qemu 7.2.
+    via = ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", str(root), "-E", f"PYTHONPATH={root}/site"]
     return ["--via", shlex.join(via), "--python", root / "usr" / "bin" / "python3.11"]
