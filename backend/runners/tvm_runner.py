@@ -70,6 +70,7 @@ class Runner:
         self.triple = str(target.attrs["mtriple"]) if is_cross else ""
         if is_cross:
             self.linker = find_linker(self.triple, options.get("cc", ""))
+        self.device: Any
         self.device, self.device_name = (None, self.triple) if is_cross else device_for(target)
         self.unload()
 
