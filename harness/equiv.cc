@@ -48,13 +48,17 @@ Report equiv(const EquivOptions& options, const Progress& progress) {
   VerifyOptions both = options.verify;
   both.backend.spec = kReferenceBackend;
   both.is_equiv = true;
-  both.pairing.ends_only = both.outputs_only || options.structure;
+  both.pairing.ends_only = options.structure;
   if (options.structure) return structure_report(both);
+  if (!is_against_quantized(both)) return verify_as_it_is(both, progress);
   // The table of a quantized copy judges nothing without a tolerance.
-  if ((both.atol || both.rtol) && is_against_quantized(both)) {
-    return verify_quantized(both, progress);
+  if (both.atol || both.rtol) return verify_quantized(both, progress);
+  Report report = verify_as_it_is(both, progress);
+  if (report.exit_status == static_cast<int>(Verdict::wrong)) {
+    report.text.resize(std::min(report.text.size(), report.text.rfind("  next: ")));
+    report.text += "  next: the other model is quantized, so allow its error with --atol\n";
   }
-  return verify_as_it_is(both, progress);
+  return report;
 }
 
 }  // namespace assay

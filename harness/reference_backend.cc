@@ -16,15 +16,20 @@ using FedTypes = std::vector<std::pair<std::string, Type>>;
 
 LoadedModel load_program(const Program& program, const std::string& path, const FedTypes& fed) {
   if (!takes_weights(format_of(path))) return load_model(path);
-  LoadOptions options{.fed = fed,
-                      .weights = path.substr(0, path.rfind('/') + 1) + program.files.at(1).name};
-  LoadedModel model = load_model(path, options);
-  if (model.format != "caffe") return model;
-  // A Caffe net lists no outputs: any blob can be read.
-  for (const SourceTensor& tensor : model.tensors) {
-    if (tensor.producer != kNone) options.outputs.push_back(tensor.name);
+  const std::string weights = path.substr(0, path.rfind('/') + 1) + program.files.at(1).name;
+  return load_model(path, {.fed = fed, .weights = weights});
+}
+
+/// A Caffe net and a GraphDef list no outputs: any tensor can be read.
+std::vector<int> readable_tensors(const Model& model) {
+  std::vector<int> tensors = model.outputs;
+  if (model.format != "caffe" && model.format != "graphdef") return tensors;
+  for (const SourceNode& node : model.nodes) {
+    std::ranges::copy_if(node.outputs, std::back_inserter(tensors), [&](int tensor) {
+      return !model.tensors[tensor].is_private && std::ranges::count(model.outputs, tensor) == 0;
+    });
   }
-  return load_model(path, options);
+  return tensors;
 }
 
 namespace {
@@ -44,7 +49,7 @@ class ReferenceBackend final : public Backend {
     std::multimap<int, size_t> positions;
     std::map<size_t, Tensor> early;
     std::vector<bool> is_output(model_.tensors.size());
-    for (const int output : model_.outputs) is_output[output] = true;
+    for (const int output : readable_tensors(model_)) is_output[output] = true;
     for (size_t i = 0; i < outputs.size(); ++i) {
       const int tensor = model_.find_tensor(outputs[i]);
       if (tensor != kNone && is_output[tensor]) {
@@ -81,7 +86,7 @@ class ReferenceBackend final : public Backend {
       model_ = load_program(program_, path_, fed);
       require_supported(model_);
     });
-    run_.emplace(model_, model_.outputs);
+    run_.emplace(model_, readable_tensors(model_));
     step_ = 0;
   }
 

@@ -180,7 +180,9 @@ Report verify_as_it_is(const VerifyOptions& options, const Progress& progress) {
   }
   const Workload workload(options.workload);
   if (options.is_equiv) require_supported(workload.model);
-  Subject subject(std::move(backend), workload, options.against, options.pairing);
+  pairing::Options how = options.pairing;
+  how.ends_only = options.outputs_only;
+  Subject subject(std::move(backend), workload, options.against, how);
   const Findings findings = run_verification(options, workload, subject, progress);
   if (options.is_equiv && !findings.failure.empty())
     invalid("{}: {}", options.against, findings.failure);

@@ -88,7 +88,7 @@ class Pairer {
   Pairer(const Model& model, Tensors inputs, Pairing& pairing)
       : model_(model), pairing_(pairing), other_(pairing.other), ours_{model, std::move(inputs)} {}
 
-  /// Gives the views that fit each input. Each twin gets the first.
+  /// Each twin gets the first view that fits.
   void pair_inputs() {
     Twins& twins = pairing_.twins;
     Ends ends{model_, model_.inputs};
@@ -226,7 +226,7 @@ class Pairer {
     return sketch.dtype == DType::unknown ? side.model.type_of(tensor).shape : Shape(sketch.dims);
   }
 
-  std::vector<int> by_position(const std::vector<int>& ends, const Twins& twins) const {
+  static std::vector<int> by_position(const std::vector<int>& ends, const Twins& twins) {
     std::vector<int> found = ends;
     std::erase_if(found, [&](int end) { return twins[end].basis != Basis::position; });
     return found;
@@ -357,7 +357,9 @@ Tensors their_inputs(const Model& model, const Model& other, const Twins& twins,
         std::ranges::find(model.inputs, input, [&](int x) { return twins[x].tensor; });
     Tensor value = inputs[ours - model.inputs.begin()];
     const SourceTensor& target = other.tensors[input];
-    if (value && !value.is_list() && model.format != other.format) {
+    const bool is_held_otherwise =
+        model.format != other.format || !target.quantization != !model.tensors[*ours].quantization;
+    if (value && !value.is_list() && is_held_otherwise) {
       value = as_input_of(target, value, model.tensors[*ours]);
       value = as_integers(value, target.declared.dtype);
     }

@@ -1,6 +1,7 @@
 """`assay equiv` on small models: the pairing, the blame, and --structure."""
 
 import caffe_models as caffe
+import graphdef_models as tf
 import lite_models as lite
 import numpy as np
 import pytest
@@ -116,6 +117,17 @@ def test_a_dropped_transpose_is_no_change_of_layout(assay, tmp_path):
     pair = [*save_case(tmp_path, model), *save_case(tmp_path, other, name="other")]
     assay.report("equiv", *pair, status=1)
     assay.report("equiv", *pair, "--map", "y=y[0,2,3,1]")
+
+
+def test_the_inner_tensors_of_a_graphdef_are_judged(assay, tmp_path):
+    nodes = [node("Tanh", ["x"], ["t"]), node("Exp", ["t"], ["e"]), node("Sqrt", ["e"], ["y"])]
+    model = save_case(tmp_path, make_model(nodes, X))
+    for middle, blamed in (("Exp", []), ("Cosh", [["e"]])):
+        steps = [("a", "Tanh", "image"), ("b", middle, "a"), ("c", "Sqrt", "b")]
+        steps = [tf.node(*step, T=tf.F32) for step in steps]
+        other = tf.write_graph(tmp_path, tf.placeholder("image", 1, 6, 6, 4), *steps)
+        report = assay.report("equiv", *model, other, status=len(blamed))
+        assert [wrong["tensors"] for wrong in report["wrong"]] == blamed
 
 
 def two_ends(inputs="ab", outputs="pq", order=(0, 1), extra=()):

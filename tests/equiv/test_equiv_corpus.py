@@ -28,9 +28,11 @@ def test_onnx_and_caffe_agree(assay, ultraface):
     assert report["nodes_checked"] >= 42
 
 
+@pytest.mark.heavy
 def test_the_tflite_form_differs_from_its_first_layer(assay, ultraface):
     pair = ultraface["onnx"], ultraface["tflite"]
     report = assay.report("equiv", *pair, *ultraface["inputs"], status=1)
+    # Its weights were folded with an epsilon of 1.001e-5, where the ONNX model has 1e-5.
     assert report["first_wrong"]["other"]["op"] == "CONV_2D"
     assert report["first_wrong"]["index"] <= 2
 
@@ -55,6 +57,16 @@ def test_an_overflowing_expansion_is_blamed_on_the_softplus(assay, shared):
     pair = case / "model.onnx", case / "other.tflite"
     (wrong,) = assay.report("equiv", *pair, "--inputs", case / "inputs.npz", status=1)["wrong"]
     assert (wrong["op"], wrong["tensors"], wrong["other"]["op"]) == ("Softplus", ["soft"], "LOG")
+
+
+def test_a_quantized_copy_needs_a_tolerance(assay, shared):
+    pair = [
+        shared / "corpus/tflite" / name / "model.tflite" for name in ("resnet8", "resnet8_int8")
+    ]
+    result = assay("equiv", *pair)
+    assert result.returncode == 1
+    assert "--atol" in result.stdout
+    assert "quantization" in assay.report("equiv", *pair, "--atol", 1)
 
 
 @pytest.mark.heavy
