@@ -195,7 +195,28 @@ static void answer_reset(void) {
   }
 }
 
+#ifndef POLLRDHUP
+#define POLLRDHUP 0  // then a closed pipe is noticed, but not a socket that is half closed
+#endif
+
+/// Returns in a child. The host cannot reach into a target, so the parent kills a runtime that is
+/// still busy when the host has hung up. It also turns a signal into a status, which ssh passes on.
+static void continue_in_guarded_child(void) {
+  int ends[2];
+  const pid_t child = pipe(ends) == 0 ? fork() : -1;
+  if (child <= 0) return;
+  close(ends[1]);
+  signal(SIGHUP, SIG_IGN);
+  struct pollfd hangups[2] = {{ends[0], 0, 0}, {0, POLLRDHUP, 0}};
+  poll(hangups, 2, -1);
+  if (poll(hangups, 1, 1000) == 0) kill(child, SIGKILL);
+  int status = 0;
+  waitpid(child, &status, 0);
+  exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
+
 int main(void) {
+  continue_in_guarded_child();
   requests = fdopen(dup(0), "rb");
   replies = fdopen(dup(1), "wb");
   if (!requests || !replies || dup2(2, 1) < 0 || !freopen("/dev/null", "r", stdin)) return 1;

@@ -1,9 +1,13 @@
 """The C template, and `backends --test` both ways."""
 
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 from target_models import compile_runner, counter_model, toy_case
+
+HANGS_AT_EXIT = "(void)continue_in_guarded_child; atexit((void (*)(void))pause);"
 
 
 def faults(report):
@@ -34,7 +38,7 @@ def test_the_template_verifies_a_model(assay, toy_runner, tmp_path):
         ("  *y = *a;", '  *y = *a; if (!strcmp(a->type, "u8")) y->type = "i8";', "u8", 1),
         ("    receive_value(item, error);", "", "reads and refuses a run", 1),
         ("reset(void) { return NULL; }", "reset(void) { abort(); }", "keeps the model", 3),
-        ("  free(line);", "  sleep(60);", "exits when its input closes", 1),
+        ("  continue_in_guarded_child();", HANGS_AT_EXIT, "exits when its input closes", 1),
     ],
 )
 def test_a_planted_fault_is_found(assay, template, tmp_path, right, wrong, check, status):
@@ -42,6 +46,13 @@ def test_a_planted_fault_is_found(assay, template, tmp_path, right, wrong, check
     runner = compile_runner(template.replace(right, wrong), tmp_path / "runner")
     report = assay.report("backends", "--test", f"exec:{runner}", "--timeout", 3, status=status)
     assert any(name.startswith(check) for name in faults(report))
+
+
+def test_a_busy_runner_ends_when_the_host_hangs_up(template, tmp_path):
+    busy = template.replace("  const char* options =", "  sleep(60);\n  const char* options =")
+    runner = compile_runner(busy, tmp_path / "runner")
+    ended = subprocess.run([runner], input=b'{"request":"hello"}\n', capture_output=True)
+    assert ended.returncode == 128 + signal.SIGKILL
 
 
 def test_a_runner_that_no_model_suits_is_not_passed(assay, template, tmp_path):
