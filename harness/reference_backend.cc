@@ -12,13 +12,13 @@
 
 namespace assay {
 
-using FedTypes = std::vector<std::pair<std::string, Type>>;
-
 LoadedModel load_program(const Program& program, const std::string& path, const FedTypes& fed) {
   if (!takes_weights(format_of(path))) return load_model(path);
   const std::string weights = path.substr(0, path.rfind('/') + 1) + program.files.at(1).name;
   return load_model(path, {.fed = fed, .weights = weights});
 }
+
+namespace {
 
 /// A Caffe net and a GraphDef list no outputs: any tensor can be read.
 std::vector<int> readable_tensors(const Model& model) {
@@ -31,8 +31,6 @@ std::vector<int> readable_tensors(const Model& model) {
   }
   return tensors;
 }
-
-namespace {
 
 class ReferenceBackend final : public Backend {
  public:

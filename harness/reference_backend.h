@@ -14,7 +14,9 @@ constexpr std::string_view kReferenceBackend = "reference";
 /// Unsupported, since that is no fault of the model.
 std::unique_ptr<Backend> reference_backend();
 
+using FedTypes = std::vector<std::pair<std::string, Type>>;
+
 /// `path` is what `write_program` gave for `program`.
-LoadedModel load_program(const Program& program, const std::string& path);
+LoadedModel load_program(const Program& program, const std::string& path, const FedTypes& fed = {});
 
 }  // namespace assay
