@@ -16,6 +16,8 @@ void add_verify(CLI::App& app, Invocation& invocation) {
   add_tolerance(command, options.atol, options.rtol);
   command.add_option("-o,--out", options.out, "Keep the inputs, the true values and the backend's")
       ->type_name("FILE.h5");
+  command.add_option("--html", options.html, "Write the report as one page, with figures")
+      ->type_name("FILE");
 }
 
 }  // namespace assay

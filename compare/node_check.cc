@@ -232,7 +232,9 @@ void NodeCheck::judge(int node, const std::vector<int>& results, const Tensors& 
 void NodeCheck::record_agreement(int node, const Attempt& agreed) {
   bool is_checked = false;
   bool has_open = false;
+  double worst = 0;
   for (const Score& one : agreed.verdict.scores) {
+    worst = std::max(worst, one.worst);
     is_checked = is_checked || one.checked > 0;
     has_open = has_open || one.left_out > 0;
     findings_.roundings &= one.roundings;
@@ -247,7 +249,10 @@ void NodeCheck::record_agreement(int node, const Attempt& agreed) {
       findings_.coarsest = node;
     }
   }
-  if (is_checked) ++findings_.checked;
+  if (is_checked) {
+    ++findings_.checked;
+    findings_.scores.emplace_back(node, worst);
+  }
   if (has_open) findings_.undefined.push_back(node);
   if (agreed.verdict.is_fast) findings_.fast.push_back(node);
   if (agreed.verdict.direct != kNone) direct_[agreed.verdict.direct] = true;

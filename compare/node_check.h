@@ -46,6 +46,8 @@ struct NodeFindings {
   std::vector<int> unjudged;   // the reference could not compute them from the taps
   /// The taps that steps gave, each with the `fingerprint` of its value.
   std::vector<std::pair<int, size_t>> steps;
+  /// The nodes that count in `checked`, each with its score.
+  std::vector<std::pair<int, double>> scores;
 };
 
 /// 0 for floats that are not all whole: those passed through the step, and differ by rounding too.

@@ -30,4 +30,14 @@ file(READ targets/counter.tflite counter HEX)
 file(SIZE ${CMAKE_CURRENT_SOURCE_DIR}/targets/counter.tflite counter_size)
 string(REGEX REPLACE "(..)" "\\\\x\\1" counter ${counter})
 file(CONFIGURE OUTPUT counter_model.inc CONTENT "{\"@counter@\", @counter_size@}" @ONLY)
+
+# The HTML page, with its style and scripts in their places.
+file(READ page/page.html page)
+foreach(part page.css charts.js page.js)
+  file(READ page/${part} source)
+  string(REPLACE "{{${part}}}" "${source}" page "${page}")
+endforeach()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  page/page.html page/page.css page/charts.js page/page.js)
+file(CONFIGURE OUTPUT page.inc CONTENT "R\"html(@page@)html\"" @ONLY)
 target_include_directories(assay_harness PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

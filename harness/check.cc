@@ -55,6 +55,7 @@ class FullCheck {
     VerifyOptions terms{stored_options(options.golden, golden)};
     if (!options.model.empty()) terms.workload.model = options.model;
     terms.workload.weights = options.weights;
+    terms.with_figures = options.with_figures;
     if (!feeds_back) terms.workload.carry.clear();
     terms.backend.spec = std::string(kRecordedPrefix) + options.results;
     terms.backend.precision =

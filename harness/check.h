@@ -15,7 +15,8 @@ struct CheckOptions {
   std::string precision;  // empty: the golden file's
   /// Each result was computed from the stored inputs of its layer, and not in one run of the model.
   bool layers = false;
-  bool bounds_only = false;  // even if the model is there
+  bool bounds_only = false;   // even if the model is there
+  bool with_figures = false;  // as in `VerifyOptions`, if the model is the judge
 };
 
 Report check(const CheckOptions& options, const Progress& progress = {});

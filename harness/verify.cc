@@ -1,6 +1,7 @@
 #include "harness/verify.h"
 
 #include "harness/json.h"
+#include "harness/page/page.h"
 #include "harness/pairing/report.h"
 #include "harness/verify/faults.h"
 #include "harness/verify/verification.h"
@@ -162,6 +163,7 @@ void keep_tensors(const Workload& workload, const Findings& findings, TensorWrit
 }
 
 Report verify(const VerifyOptions& options, const Progress& progress) {
+  if (!options.html.empty()) return page::verify_with_page(options, progress);
   if (is_against_quantized(options)) return verify_quantized(options, progress);
   return verify_as_it_is(options, progress);
 }
@@ -203,8 +205,11 @@ Report verify_report(const VerifyOptions& options, const Workload& workload,
   if (!findings.failure.empty() && findings.backend.name.empty()) require_supported(workload.model);
   Summary summary = summarize(workload.model, findings);
   diagnose_first_fault(workload.model, findings, summary);
-  return {static_cast<int>(summary.verdict), verdict_text(options, workload, findings, summary),
-          verdict_json(workload, findings, summary)};
+  Report report{static_cast<int>(summary.verdict),
+                verdict_text(options, workload, findings, summary),
+                verdict_json(workload, findings, summary)};
+  if (options.with_figures) page::add_figures(workload.model, findings, report);
+  return report;
 }
 
 }  // namespace assay

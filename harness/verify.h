@@ -21,8 +21,10 @@ struct VerifyOptions {
   std::optional<double> atol;
   std::optional<double> rtol;
   std::string out;  // where to keep the inputs, the true values and the backend's; may be empty
-  pairing::Options pairing;  // of `against`
-  bool is_equiv = false;     // two models are compared, and no backend is under test
+  pairing::Options pairing;   // of `against`
+  bool is_equiv = false;      // two models are compared, and no backend is under test
+  std::string html;           // where to write a page; may be empty
+  bool with_figures = false;  // the JSON has what a page draws
 };
 
 /// A backend that refuses, crashes or hangs gives a report too.

@@ -8,6 +8,7 @@
 #include "harness/check.h"
 #include "harness/digest.h"
 #include "harness/golden/stored_model.h"
+#include "harness/page/page.h"
 #include "harness/passes/compiler.h"
 #include "harness/passes/model_to_model.h"
 #include "harness/passes/report.h"
@@ -169,6 +170,11 @@ class CaseRun {
                                               : gate::judge_tool(job);
     Report report = gate::report(job, outcome);
     made.findings = std::move(outcome.evidence.findings);
+    return with_figures(std::move(report), made);
+  }
+
+  Report with_figures(Report report, const Attempt& made) const {
+    if (report.exit_status != 0) page::add_figures(workload_->model, made.findings, report);
     return report;
   }
 
@@ -177,7 +183,11 @@ class CaseRun {
   }
 
   Report verified(const VerifyOptions& options, const Attempt* first, Attempt& made) {
-    if (!options.against.empty() && is_against_quantized(options)) return verify(options);
+    if (!options.against.empty() && is_against_quantized(options)) {
+      VerifyOptions drawn = options;
+      drawn.with_figures = true;
+      return verify(drawn);
+    }
     Subject subject(backends_.get(backend_), *workload_, options.against);
     ReferenceRuns reference(workload_->model, options, first != nullptr);
     reference.use_memory(cache_.memory_for(model_digest_));
@@ -191,7 +201,7 @@ class CaseRun {
     // The report is not to suggest a command with temporary paths in it.
     VerifyOptions shown = options;
     shown.out = "kept";
-    return verify_report(shown, *workload_, made.findings);
+    return with_figures(verify_report(shown, *workload_, made.findings), made);
   }
 
   void keep(const Attempt& made, CaseResult& result) const {
@@ -239,7 +249,8 @@ CaseResult CaseJudge::judge(const SuiteCase& planned, const Interim& interim) {
     if (!one.results.empty()) {
       return result_of(one, check({.golden = one.options.workload.model,
                                    .results = one.results,
-                                   .precision = one.options.backend.precision}));
+                                   .precision = one.options.backend.precision,
+                                   .with_figures = true}));
     }
     return CaseRun(one, backends_, cache).run(stamper_, [&](const CaseResult& so_far) {
       if (interim) interim(completed(so_far));

@@ -3,8 +3,10 @@
 #include <fnmatch.h>
 
 #include <filesystem>
+#include <fstream>
 #include <set>
 
+#include "harness/page/page.h"
 #include "harness/suite/reports.h"
 #include "harness/suite/results_file.h"
 #include "store/atomic_file.h"
@@ -35,8 +37,8 @@ void remove_stale_tensors(const fs::path& folder, const Outcome& outcome) {
 
 void clear_summaries(const SuiteReports& reports) {
   const fs::path folder = reports.out;
-  for (const fs::path& path :
-       {folder / "summary.md", folder / "junit.xml", fs::path(reports.junit)}) {
+  for (const fs::path& path : {folder / "summary.md", folder / "junit.xml", folder / "index.html",
+                               fs::path(reports.junit)}) {
     if (path.empty()) continue;
     std::error_code ignored;
     fs::create_directories(path.parent_path(), ignored);
@@ -53,8 +55,11 @@ Report publish(const SuiteReports& reports, const Outcome& outcome) {
   write_junit(folder / "junit.xml", outcome);
   if (!reports.junit.empty()) write_junit(reports.junit, outcome);
   write_file(folder / "summary.md", summary_markdown(outcome));
+  const std::string index = folder / "index.html";
+  std::ifstream written(results);
+  page::write_page(index, written);
   remove_stale_tensors(folder, outcome);
-  return {outcome.exit_status, summary_text(outcome, results),
+  return {outcome.exit_status, summary_text(outcome, index),
           reports.returns_json ? std::string(Bytes::map_file(results).view) : ""};
 }
 

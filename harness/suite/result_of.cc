@@ -75,6 +75,7 @@ CaseResult result_of(const SuiteCase& one, const Report& report) {
   }
   if (json.contains("backend")) json["runtime"] = json["backend"];
   for (const char* key : {"verdict", "model", "backend"}) json.erase(key);
+  if (verdict == Verdict::agrees) json.erase("figures");
   if (verdict != Verdict::agrees) json["text"] = report.text;
   result.report = dump_line(json);
   return result;
