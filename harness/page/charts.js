@@ -88,7 +88,7 @@ function neighbourChart(nodes, blamed) {
     const kind = `${node.state} ${node.in_region ? "region" : ""} ${node.at === blamed.at ? "blamed" : ""}`;
     return svg("g", { class: `node ${kind}`, transform: `translate(${x},${y})` }, tip(nodeName(node)),
       svg("rect", { width: boxWidth, height: boxHeight, rx: 6 }),
-      svg("text", { class: "op", x: 8, y: 16 }, `#${node.index} ${clipped(node.op, 15)}`),
+      svg("text", { class: "op", x: 8, y: 16 }, `#${node.index} ${node.op}`.replace(/(.{17})...+/, "$1…")),
       label(8, 32, "start", clipped(node.name, 21)), label(8, 47, "start", nodeScore(node)));
   }
   const rows = Math.max(...columns.map((column) => column.length));
@@ -136,17 +136,18 @@ function heatMap(error) {
 
 function histogram(error) {
   const { exact, levels, not_finite: notFinite } = error.histogram;
-  const bars = [{ counts: exact, text: "0", mark: "0" }, { counts: [0, 0] }];
+  const bars = [{ counts: exact, text: "0", mark: "0" }, { counts: [0, 0] }, { counts: [0, 0] }];
   for (let level = levels.length - 1; level >= 0; --level) {
     const isMarked = level % Math.ceil(levels.length / 5) === 0;
-    bars.push({ counts: levels[level], text: levelText(error, level), mark: isMarked && brief(levelFloor(error, level)) });
+    const mark = isMarked && brief(levelFloor(error, level));
+    bars.push({ counts: levels[level], text: levelText(error, level), mark, markAt: 0 });
   }
   if (notFinite[1] > 0) bars.push({ counts: [0, 0] }, { counts: notFinite, text: "NaN or infinite", mark: "∞" });
   const [left, bottom, tallest] = [62, 152, 144];
   const step = Math.min(56, (424 - left) / bars.length);
   const most = Math.max(...bars.flatMap((bar) => bar.counts));
   const heightOf = (number) => (Math.log(1 + number) / Math.log(1 + most)) * tallest;
-  const drawn = bars.map(({ counts, text, mark }, i) => [
+  const drawn = bars.map(({ counts, text, mark, markAt = 0.5 }, i) => [
     ["agrees", "wrong"].map((kind, side) => {
       const share = counts[1 - side] > 0 ? 0.5 : 1;
       return counts[side] > 0 && svg("rect", {
@@ -154,12 +155,17 @@ function histogram(error) {
         y: bottom - heightOf(counts[side]), height: heightOf(counts[side]),
       }, tip(`error ${text}: ${count(counts[side])} ${side ? "wrong" : "within the limit"}`));
     }),
-    mark && label(left + (i + 0.5) * step, 167, "middle", mark),
+    mark && label(left + (i + markAt) * step, 167, "middle", mark),
   ]);
   return figure("histogram", "How large", "elements by absolute error, on log scales",
     picture(440, 172, drawn, svg("line", { class: "grid", x1: left, x2: 438, y1: bottom, y2: bottom }),
       label(left - 6, bottom - tallest + 6, "end", most < 1e6 ? count(most) : brief(most))));
 }
+
+const legend = () =>
+  html("p", { class: "legend quiet" },
+    [["wrong", "wrong"], ["infinite", "NaN or infinite"], ["calm", "within the limit"]].map(
+      ([kind, text]) => html("span", { class: kind }, text)));
 
 function worstElements(error) {
   const row = (tag, texts) => html("tr", {}, texts.map((text) => html(tag, {}, text)));

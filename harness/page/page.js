@@ -15,11 +15,12 @@ function faultView({ node, graph, tensor, mismatch, error }) {
   return [
     graph && neighbourChart(graph, node),
     (error || mismatch) && html("h3", {}, html("code", {}, tensor), " ", extent || mismatch),
-    error && [html("div", { class: "pair" }, heatMap(error), histogram(error)), worstElements(error)],
+    error && [html("div", { class: "pair" }, heatMap(error), histogram(error)), legend(), worstElements(error)],
   ];
 }
 
-function faultTabs(faults) {
+// It opens on the node that `summary` names, which is the new one if others are known.
+function faultTabs(faults, summary) {
   const view = html("div", {});
   const tabs = faults.map((fault, i) => html("button", { onclick: () => choose(i) },
     fault.node ? `#${fault.node.index} ${fault.node.op}` : `output ${clipped(fault.tensor, 30)}`));
@@ -27,7 +28,7 @@ function faultTabs(faults) {
     tabs.forEach((tab, i) => tab.setAttribute("aria-pressed", i === chosen));
     view.replaceChildren(html("div", {}, faultView(faults[chosen])));
   }
-  choose(0);
+  choose(Math.max(0, faults.findIndex(({ node }) => node && summary?.startsWith(`#${node.index} `))));
   return [html("div", { class: "tabs" }, tabs), view];
 }
 
@@ -54,7 +55,7 @@ function caseView(one) {
       isElsewhere && one.command && ` · the command runs in ${results.folder}`),
     one.command && html("pre", { class: "command", title: "Repeats this case" }, one.command),
     figures?.scores.length > 0 && scoreChart(figures),
-    hasFaults && faultTabs(figures.faults),
+    hasFaults && faultTabs(figures.faults, one.summary),
     text && html("details", hasFaults ? {} : { open: "" }, html("summary", {}, "The report as text"), html("pre", {}, text)),
   ];
 }
