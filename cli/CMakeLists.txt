@@ -7,4 +7,3 @@ target_compile_definitions(assay PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
 # Not -O0: the linker gives the whole program this folder's copy of each inline function.
 target_compile_options(assay PRIVATE -O1)
 assay_batch(assay)
-set_target_properties(assay PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -20,18 +20,21 @@ if(ASSAY_SANITIZE)
   add_link_options(${sanitizers})
 endif()
 
-# Most of a file's compile time goes to headers, so files are compiled in batches. A file that
-# includes itself once for each instruction set stays on its own.
+# Most of a file's compile time goes to headers, so the files of each subfolder are compiled as one.
+# A file that includes itself once for each instruction set stays on its own.
 function(assay_batch target)
   if(NOT ASSAY_BATCH)
     return()
   endif()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     file(STRINGS ${source} per_target REGEX "hwy/foreach_target.h")
-    if(per_target)
-      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    if(NOT per_target)
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+      string(MAKE_C_IDENTIFIER ${folder} group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
     endif()
   endforeach()
 endfunction()

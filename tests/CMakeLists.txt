@@ -6,6 +6,7 @@ add_library(assay_test_support STATIC ${support})
 target_link_libraries(assay_test_support PUBLIC assay_kernels GTest::gmock)
 
 # One program a folder, from tests/<folder>/*.cc.
+add_custom_target(test_programs)
 foreach(folder IN LISTS ASSAY_FOLDERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   if(sources)
@@ -15,6 +16,7 @@ foreach(folder IN LISTS ASSAY_FOLDERS)
     # Tests are mostly tables, which take long to optimize and no time to run.
     target_compile_options(${folder}_test PRIVATE -O0)
     assay_batch(${folder}_test)
+    add_dependencies(test_programs ${folder}_test)
     add_test(NAME ${folder} COMMAND ${folder}_test)
     set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
   endif()
