@@ -45,8 +45,7 @@ def ties_round_up(graph):
 
 def one_bias_off(graph):
     producer = {name: n for n in graph.node for name in n.output}
-    target = nth(graph, "Conv", 20)
-    quantize = producer[producer[target.input[2]].input[0]]
+    quantize = producer[producer[nth(graph, "Conv", 20).input[2]].input[0]]
     step = numpy_helper.to_array(producer[quantize.input[1]].attribute[0].t)
 
     def raise_one(bias):
@@ -54,7 +53,7 @@ def one_bias_off(graph):
         return bias
 
     edit_constant(graph, quantize.input[0], raise_one)
-    return target
+    return quantize
 
 
 def recurrent_gain(graph):
