@@ -30,7 +30,7 @@ def descendants(pid):
 
 
 class Board:
-    def __init__(self, folder):
+    def __init__(self, sshd, folder):
         for key in ("host", "user"):
             subprocess.run(
                 ["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True
@@ -64,7 +64,7 @@ class Board:
         if os.geteuid() == 0:
             os.makedirs("/run/sshd", exist_ok=True)  # as root, sshd confines itself there
         log = folder / "log"
-        self.server = subprocess.Popen(["/usr/sbin/sshd", "-D", "-f", folder / "sshd", "-E", log])
+        self.server = subprocess.Popen([sshd, "-D", "-f", folder / "sshd", "-E", log])
         wait_for(lambda: self.server.poll() is not None or log.exists() and log.stat().st_size)
         assert "Server listening" in log.read_text()
 
@@ -80,9 +80,20 @@ class Board:
             self.server.wait()
 
 
+@pytest.fixture(scope="module")
+def sshd(tmp_path_factory):
+    """Only unpacked: installing the package would open the machine's own port 22."""
+    folder = tmp_path_factory.mktemp("sshd")
+    subprocess.run(["apt-get", "-qq", "download", "openssh-server"], cwd=folder, check=True)
+    subprocess.run(["dpkg-deb", "-x", *folder.glob("*.deb"), folder], check=True)
+    if os.geteuid() == 0 and subprocess.run(["id", "sshd"], capture_output=True).returncode != 0:
+        pytest.skip("as root, sshd needs a user named sshd: run the tests as another user")
+    return folder / "usr" / "sbin" / "sshd"
+
+
 @pytest.fixture
-def board(tmp_path_factory):
-    started = Board(tmp_path_factory.mktemp("board"))
+def board(sshd, tmp_path_factory):
+    started = Board(sshd, tmp_path_factory.mktemp("board"))
     yield started
     started.kill()
 
