@@ -43,6 +43,7 @@ Report verify_with_page(const VerifyOptions& options, const Progress& progress) 
   drawn.with_figures = true;
   Report report = verify(drawn, progress);
   Json json = Json::parse(report.json);
+  json.erase("pairing");  // it grows with the graph, and the page does not show it
   json["text"] = report.text;
   json["command"] = verify_command(options);
   std::istringstream text(dump_line(json));

@@ -57,6 +57,7 @@ std::string with_fields(std::string command, const std::string& in, const std::s
 
 CaseResult result_of(const SuiteCase& one, const Report& report) {
   Json json = Json::parse(report.json);
+  if (json.contains("pairing")) json["pairing"].erase("inner");  // it grows with the graph
   CaseResult result{one.id, one.options.workload.model, one.backend, report.exit_status};
   const Verdict verdict = verdict_of(report.exit_status);
   const auto add = [&](const char* kind, const std::string& where, const std::string& note) {

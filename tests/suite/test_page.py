@@ -70,7 +70,7 @@ def test_one_wrong_node_shows_in_a_long_graph(assay, tmp_path):
     figures = data["figures"]
     assert [node["index"] for node in figures["scores"] if node["state"] == "wrong"] == [1234]
     assert [node["index"] for node in figures["faults"][0]["graph"]] == [*range(1232, 1237)]
-    assert len(json.dumps(figures)) < 25_000
+    assert len(json.dumps(data)) < 25_000
 
 
 def test_a_page_that_cannot_be_written_is_refused(assay, testdata, tmp_path):

@@ -30,7 +30,7 @@ def pins_of(backend):
     return [line for line in lines if "==" in line and not line.startswith("#")]
 
 
-def unpack_debian(root):
+def unpack_debian(root, packages=DEBIAN):
     """With lists of its own, so that the machine's apt is left as it is."""
     with tempfile.TemporaryDirectory() as folder:
         settings = ["APT::Architecture=arm64", "APT::Architectures=arm64"]
@@ -42,7 +42,7 @@ def unpack_debian(root):
             "-oDir::State::status=/dev/null",
         ]
         subprocess.run([*apt, "update"], check=True)
-        subprocess.run([*apt, "download", *DEBIAN.split()], check=True, cwd=folder)
+        subprocess.run([*apt, "download", *packages.split()], check=True, cwd=folder)
         for package in Path(folder).glob("*.deb"):
             subprocess.run(["dpkg", "-x", package, root], check=True)
 

@@ -19,6 +19,25 @@ Types result_types(const Op& op, const Tensors& in, DType stored) {
   return out;
 }
 
+std::string digest(const Tensors& tensors) {
+  std::string text;
+  for (const Tensor& x : tensors) {
+    if (x && !x.is_list())
+      text += fmt::format("{}:{:x} ", x, std::hash<std::string_view>()(x.bytes().view));
+  }
+  return text;
+}
+
+/// With ASSAY_TEST_DIGESTS, prints what each call took and gave, to compare two builds by.
+Tensors recorded(const Op& op, const Call& call) {
+  Tensors results = op.eval(call);
+  if (std::getenv("ASSAY_TEST_DIGESTS") != nullptr && !call.out.empty()) {
+    fmt::print("\ndigest {}<{}> {}to {} = {}\n", op.name(), op.attributes(),
+               digest({call.in.begin(), call.in.end()}), call.out[0], digest(results));
+  }
+  return results;
+}
+
 }  // namespace
 
 Tensor f32(Dims dims, const std::vector<double>& values) {
@@ -43,7 +62,7 @@ Tensor random_tensor(Dims dims, uint64_t seed, double mean, double deviation, DT
 }
 
 Tensors evaluate_all(const OpPtr& op, const Tensors& in, DType stored) {
-  return op->eval({in, result_types(*op, in, stored)});
+  return recorded(*op, {in, result_types(*op, in, stored)});
 }
 
 Tensor evaluate(const OpPtr& op, const Tensors& in, DType stored) {
@@ -53,7 +72,7 @@ Tensor evaluate(const OpPtr& op, const Tensors& in, DType stored) {
 double worst_score(const OpPtr& op, const Tensors& in, const Tensor& got, const Noise& target) {
   const Types out = result_types(*op, in, target.type);
   const Call call{in, out};
-  const Tensor y = op->eval(call)[0];
+  const Tensor y = recorded(*op, call)[0];
   if (y.dims() != got.dims()) return HUGE_VAL;
   const Tensor sigma = op->noise(call, y, target);
   double worst = 0;
