@@ -156,9 +156,9 @@ void check_random_convolution(uint64_t seed) {
   if (seed % 3 > 0) in.push_back(random_tensor({outputs * op.groups}, seed, 0, deviation, dtype));
   const Tensor y = evaluate(make_op(op), in, seed % 2 == 0 ? DType::f64 : dtype);
   ASSERT_TRUE(follows_conv_definition(op, in, y)) << "seed " << seed;
-  ASSERT_TRUE(same_in_layout(op, in, y, random.between(0, 2) > 0,
-                             static_cast<FilterLayout>(random.between(0, 2))))
-      << "seed " << seed;
+  const bool channels_last = random.between(0, 2) > 0;
+  const auto filter = static_cast<FilterLayout>(random.between(0, 2));
+  ASSERT_TRUE(same_in_layout(op, in, y, channels_last, filter)) << "seed " << seed;
 }
 
 TEST(Conv, CorrelatesByHand) {

@@ -78,11 +78,16 @@ TEST(MatMul, FollowsTheDefinitionOnRandomShapesAndTypes) {
     const Dim m = size();
     const Dim k = size();
     const Dim n = size();
-    Tensors in{random_matrices(broadcasting({2, 3}), m, k, op.transpose_a, random.next(), dtype()),
-               random_matrices(broadcasting({2, 3}), k, n, op.transpose_b, random.next(), dtype())};
+    // One draw a statement, since compilers evaluate arguments in different orders.
+    const auto operand = [&](Dim rows, Dim columns, bool transposed) {
+      const Dims batch = broadcasting({2, 3});
+      const DType type = dtype();
+      return random_matrices(batch, rows, columns, transposed, random.next(), type);
+    };
+    Tensors in{operand(m, k, op.transpose_a), operand(k, n, op.transpose_b)};
     if (flip()) {
-      in.push_back(
-          random_tensor(broadcasting(evaluate(make_op(op), in).dims()), seed, 0, 9, dtype()));
+      const Dims dims = broadcasting(evaluate(make_op(op), in).dims());
+      in.push_back(random_tensor(dims, seed, 0, 9, dtype()));
     }
     const Tensor y = evaluate(make_op(op), in, seed % 7 == 0 ? DType::f32 : dtype());
     ASSERT_TRUE(follows_matmul_definition(op, in, y)) << "seed " << seed;

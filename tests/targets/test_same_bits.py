@@ -61,8 +61,5 @@ def test_aarch64_gives_the_same_bits(tmp_path):
     here = results_of_calls(BINARY.with_name("kernels_test"))
     emulator = ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", "/usr/aarch64-linux-gnu"]
     there = results_of_calls(*emulator, "-E", f"LD_LIBRARY_PATH={libraries}", program)
-    # Tests that make their operands with libm may give the two builds other calls.
-    common = here.keys() & there.keys()
-    print(f"{len(common)} of {len(here)} calls are made by both")
-    assert len(common) > 0.9 * len(here) > 500
-    assert [call for call in sorted(common) if here[call] != there[call]] == []
+    assert len(here) > 1000
+    assert [call for call in sorted(here) if here[call] != there[call]] == []
