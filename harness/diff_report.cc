@@ -59,7 +59,7 @@ std::string element_place(const ElementError& element) {
 /// Two digits, rounded up, so that the printed tolerance passes too.
 std::string tolerance_text(double least) {
   if (least == 0) return "0";
-  const std::string nearest = fmt::format("{:.1e}", least);
+  std::string nearest = fmt::format("{:.1e}", least);
   if (std::strtod(nearest.c_str(), nullptr) >= least) return nearest;
   const double last_digit = std::pow(10.0, std::stoi(nearest.substr(nearest.find('e') + 1)) - 1);
   return fmt::format("{:.1e}", std::strtod(nearest.c_str(), nullptr) + last_digit);

@@ -28,7 +28,7 @@ Tensor in_declared_type(const Tensor& tensor, DType declared) {
   const bool is_bool_as_byte = declared == DType::boolean && tensor.dtype() == DType::u8;
   if (numpy_type(declared) == declared && !is_bool_as_byte) return tensor;
   if (tensor.dtype() == numpy_type(declared) || is_bool_as_byte) {
-    const Tensor narrow = converted(tensor, declared);
+    Tensor narrow = converted(tensor, declared);
     const auto survives = [](const RealBlocks& blocks) {
       return std::ranges::equal(blocks.in[0], blocks.in[1], [](double a, double b) {
         return a == b || (std::isnan(a) && std::isnan(b));
@@ -61,7 +61,7 @@ Tensor in_declared_form(Tensor tensor, const Type& declared) {
 }
 
 Tensor bind_one(const Tensor& given, bool is_raw, const Type& declared) {
-  const Tensor tensor = in_declared_terms(given, is_raw, declared);
+  Tensor tensor = in_declared_terms(given, is_raw, declared);
   require(declared.dtype == DType::unknown ||
               (tensor.dtype() == declared.dtype && tensor.form() == declared.form),
           "wrong type: it is {}, but the model takes {}", tensor, declared);
