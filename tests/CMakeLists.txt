@@ -18,6 +18,7 @@ foreach(folder IN LISTS ASSAY_FOLDERS)
     assay_batch(${folder}_test)
     add_dependencies(test_programs ${folder}_test)
     add_test(NAME ${folder} COMMAND ${folder}_test)
-    set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+    set_tests_properties(${folder} PROPERTIES ENVIRONMENT
+      "RC_PARAMS=seed=1;LSAN_OPTIONS=suppressions='${CMAKE_CURRENT_SOURCE_DIR}/known_leaks.txt'")
   endif()
 endforeach()
