@@ -106,6 +106,13 @@ Command python_command(const BackendOptions& options, const std::string& package
   if (options.via.empty()) {
     if (python.empty()) python = project_python(packages);
     command.arguments = {python.empty() ? "python3" : program_of(python), "-c", kRunFirstLine};
+    // Page faults take a third of a runtime's time on two loads and runs. So it keeps what it
+    // frees, on huge pages, until the runner trims the heap.
+    if (from_environment("GLIBC_TUNABLES").empty()) {
+      command.environment["GLIBC_TUNABLES"] =
+          "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=0x2000000:"
+          "glibc.malloc.trim_threshold=0x10000000:glibc.malloc.top_pad=0x800000";
+    }
     return command;
   }
   if (python.empty()) {
