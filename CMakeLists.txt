@@ -17,6 +17,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 # One target a folder. Data flows down this list: a folder includes only folders above it.
 set(ASSAY_FOLDERS ir kernels interpreter compare lower loader store backend harness cli)

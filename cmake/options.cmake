@@ -57,3 +57,16 @@ function(assay_vectorize folder)
   target_compile_options(assay_${folder} PRIVATE
     "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic;--param=vect-max-peeling-for-alignment=0>")
 endfunction()
+
+# Writes `output`, with a row {"NAME", "its text"} for each file <prefix>NAME<suffix>.
+function(assay_embed output prefix suffix)
+  file(GLOB paths CONFIGURE_DEPENDS ${prefix}*${suffix})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${paths})
+  set(rows "")
+  foreach(path IN LISTS paths)
+    string(REGEX REPLACE ".*/${prefix}(.*)\\${suffix}$" "\\1" name ${path})
+    file(READ ${path} source)
+    string(APPEND rows "{\"${name}\", R\"embedded(${source})embedded\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${output} CONTENT "@rows@" @ONLY)
+endfunction()

@@ -1,6 +1,5 @@
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 assay_folder(harness
   PUBLIC assay_compare assay_loader assay_store assay_backend
@@ -9,15 +8,7 @@ assay_folder(harness
 target_compile_definitions(assay_harness PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
 
 # The stand-alone scripts of `reduce` are made from these.
-file(GLOB scripts CONFIGURE_DEPENDS reduce/runtimes/run_*.py)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts})
-set(rows "")
-foreach(script IN LISTS scripts)
-  string(REGEX REPLACE ".*/run_(.*)\\.py" "\\1" runtime ${script})
-  file(READ ${script} source)
-  string(APPEND rows "{\"${runtime}\", R\"python(${source})python\"},\n")
-endforeach()
-file(CONFIGURE OUTPUT runtime_scripts.inc CONTENT "@rows@" @ONLY)
+assay_embed(runtime_scripts.inc reduce/runtimes/run_ .py)
 
 # The Dask adapter travels inside the program, as the runners do.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS suite/dask_client.py)
